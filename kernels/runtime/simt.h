@@ -1,0 +1,49 @@
+/* Warp and block operations. Kernels reach the hardware only through this header, which the
+ * emulator replaces. Every lane of a warp takes part in each warp operation.
+ *
+ * Both versions also give CUDA's threadIdx, blockIdx, blockDim, gridDim, uint4, __shared__ (static
+ * sizes), atomicAdd, atomicOr, atomicMin, atomicMax, atomicCAS, __popc, __ffs, __clz, __brev,
+ * __funnelshift_r and __byte_perm. */
+#ifndef LAM_SIMT_H
+#define LAM_SIMT_H
+
+#include <cuda_runtime.h>
+#include <stdint.h>
+
+#define LAM_KERNEL(threads) static __global__ void __launch_bounds__(threads)
+#define LAM_DEVICE static __device__ __forceinline__
+
+enum { WARP_SIZE = 32 };
+#define ALL_LANES 0xffffffffU
+
+LAM_DEVICE uint32_t warp_ballot(bool vote) {
+  return __ballot_sync(ALL_LANES, vote);
+}
+
+/* For 32- and 64-bit integers. */
+template <typename T> LAM_DEVICE T warp_shuffle(T value, int lane) {
+  return __shfl_sync(ALL_LANES, value, lane);
+}
+
+template <typename T> LAM_DEVICE T warp_shuffle_up(T value, int distance) {
+  return __shfl_up_sync(ALL_LANES, value, distance);
+}
+
+template <typename T> LAM_DEVICE T warp_shuffle_xor(T value, int mask) {
+  return __shfl_xor_sync(ALL_LANES, value, mask);
+}
+
+/* The lanes that hold the same value. */
+LAM_DEVICE uint32_t warp_match(uint32_t value) {
+  return __match_any_sync(ALL_LANES, value);
+}
+
+LAM_DEVICE void warp_sync() {
+  __syncwarp();
+}
+
+LAM_DEVICE void block_sync() {
+  __syncthreads();
+}
+
+#endif
