@@ -11,6 +11,18 @@ LAM_BEGIN_C
  * read, and written with garbage. */
 enum { LAM_ALIGNMENT = 64, LAM_PADDING = 64 };
 
+/* Under AddressSanitizer every allocation is a heap block of its own, so that it sees overruns. */
+#if defined(__SANITIZE_ADDRESS__)
+#define LAM_CHECKS_ADDRESSES 1
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define LAM_CHECKS_ADDRESSES 1
+#endif
+#endif
+#ifndef LAM_CHECKS_ADDRESSES
+#define LAM_CHECKS_ADDRESSES 0
+#endif
+
 /* Host or device memory under a limit. Freed blocks are kept for reuse, at once and by any
  * thread, so device work on a block must be complete before it is freed. */
 typedef struct lam_pool lam_pool;

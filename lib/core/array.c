@@ -1,0 +1,119 @@
+/* Holds on arrays' buffers, and their export to Arrow's structs. */
+#include "core/array.h"
+
+#include <stdlib.h>
+
+/* Each exported array has its own, since a consumer may move children out and release the rest. */
+typedef struct exported {
+  lam_part parts[LAM_PART_COUNT];
+  const void *buffers[LAM_PART_COUNT];
+  struct ArrowArray dictionary;
+  struct ArrowArray children[]; /* followed by a pointer to each */
+} exported;
+
+lam_status lam_part_create(lam_pool *pool, int64_t size, lam_part *part, lam_error *error) {
+  lam_buffer *buffer = NULL;
+  LAM_TRY(lam_buffer_create(pool, size, &buffer, error));
+  *part = (lam_part){buffer, buffer->data, size};
+  return LAM_OK;
+}
+
+lam_part lam_part_share(lam_part part, int64_t offset, int64_t size) {
+  return (lam_part){lam_buffer_retain(part.owner), part.data ? part.data + offset : NULL, size};
+}
+
+void lam_part_release(lam_part *part) {
+  lam_buffer_release(part->owner);
+  *part = (lam_part){0};
+}
+
+void lam_array_release(lam_array *array) {
+  for (int i = 0; i < LAM_PART_COUNT; i++)
+    lam_part_release(&array->parts[i]);
+  for (int64_t i = 0; i < array->child_count; i++)
+    lam_array_release(&array->children[i]);
+  if (array->dictionary)
+    lam_array_release(array->dictionary);
+}
+
+static void release_exported(struct ArrowArray *arrow) {
+  exported *state = arrow->private_data;
+  for (int64_t i = 0; i < arrow->n_children; i++) {
+    if (state->children[i].release)
+      state->children[i].release(&state->children[i]);
+  }
+  if (state->dictionary.release)
+    state->dictionary.release(&state->dictionary);
+  for (int i = 0; i < LAM_PART_COUNT; i++)
+    lam_part_release(&state->parts[i]);
+  free(state);
+  arrow->release = NULL;
+}
+
+lam_status lam_array_export(const lam_array *array, struct ArrowArray *arrow, lam_error *error) {
+  size_t child_bytes = sizeof(struct ArrowArray) + sizeof(struct ArrowArray *);
+  exported *state = calloc(1, sizeof *state + (size_t)array->child_count * child_bytes);
+  if (!state)
+    return LAM_FAIL_MEMORY(error);
+  *arrow = (struct ArrowArray){.length = array->length,
+                               .null_count = array->null_count,
+                               .offset = array->offset,
+                               .n_buffers = array->part_count,
+                               .n_children = array->child_count,
+                               .buffers = state->buffers,
+                               .children = (void *)(state->children + array->child_count),
+                               .dictionary = array->dictionary ? &state->dictionary : NULL,
+                               .release = release_exported,
+                               .private_data = state};
+  for (int i = 0; i < array->part_count; i++) {
+    state->parts[i] = lam_part_share(array->parts[i], 0, array->parts[i].size);
+    state->buffers[i] = state->parts[i].data;
+  }
+  lam_status status = LAM_OK;
+  for (int64_t i = 0; i < array->child_count && status == LAM_OK; i++) {
+    arrow->children[i] = &state->children[i];
+    status = lam_array_export(&array->children[i], &state->children[i], error);
+  }
+  if (status == LAM_OK && array->dictionary)
+    status = lam_array_export(array->dictionary, &state->dictionary, error);
+  if (status != LAM_OK)
+    release_exported(arrow);
+  return status;
+}
+
+lam_status lam_array_export_rows(const lam_array *batch, int64_t first, int64_t count,
+                                 struct ArrowArray *arrow, lam_error *error) {
+  LAM_TRY(lam_array_export(batch, arrow, error));
+  /* The columns take the offset, because not every consumer honours one on a record batch. */
+  for (int64_t i = 0; i < arrow->n_children && count != batch->length; i++) {
+    struct ArrowArray *column = arrow->children[i];
+    if (column->null_count != 0)
+      column->null_count = column->null_count == column->length ? count : -1;
+    column->offset += first;
+    column->length = count;
+  }
+  arrow->length = count;
+  return LAM_OK;
+}
+
+lam_status lam_array_import(const struct ArrowArray *arrow, lam_arena *arena, lam_array *array,
+                            lam_error *error) {
+  *array = (lam_array){0};
+  if (arrow->release != release_exported)
+    return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "the batch is released, or is not from Lamella");
+  const exported *state = arrow->private_data;
+  array->length = arrow->length;
+  array->null_count = arrow->null_count;
+  array->offset = arrow->offset;
+  array->part_count = (int32_t)arrow->n_buffers;
+  for (int i = 0; i < array->part_count; i++)
+    array->parts[i] = lam_part_share(state->parts[i], 0, state->parts[i].size);
+  LAM_TRY(LAM_NEW(arena, array->children, arrow->n_children, error));
+  array->child_count = arrow->n_children;
+  for (int64_t i = 0; i < arrow->n_children; i++)
+    LAM_TRY(lam_array_import(arrow->children[i], arena, &array->children[i], error));
+  if (!arrow->dictionary)
+    return LAM_OK;
+  LAM_TRY(LAM_NEW(arena, array->dictionary, 1, error));
+  return lam_array_import(arrow->dictionary, arena, array->dictionary, error);
+}
