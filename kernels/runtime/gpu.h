@@ -16,7 +16,8 @@ typedef struct lam_stream lam_stream;
 int32_t lam_gpu_count(void);
 lam_status lam_gpu_describe(int32_t index, lam_device_info *info, lam_error *error);
 
-/* The pinned ring grows on demand to `pinned_limit` bytes, but always has one slot. */
+/* The pinned ring grows on demand to `pinned_limit` bytes, but always has one slot. Each stream
+ * that moves small tables pins a quarter of a slot besides. */
 lam_status lam_gpu_open(int32_t index, int64_t pinned_limit, lam_gpu **gpu, lam_error *error);
 void lam_gpu_close(lam_gpu *gpu);
 int64_t lam_gpu_free_bytes(lam_gpu *gpu);
@@ -46,6 +47,30 @@ void lam_stream_fill(lam_stream *stream, void *device, uint8_t byte, int64_t siz
 /* Replaces each of `count` numbers by the sum of those before it. `scratch` is a device arena. */
 lam_status lam_stream_scan(lam_stream *stream, lam_arena *scratch, int64_t *numbers, int64_t count,
                            lam_error *error);
+
+/* A grid is at most this high, whatever is asked for. */
+enum { LAM_GRID_Y = 256 };
+
+typedef struct lam_grid {
+  int64_t x; /* blocks wanted; a grid without blocks launches nothing */
+  int64_t y;
+  int32_t threads;
+} lam_grid;
+
+/* A launch without its types. lam_launch, in launch.h, makes one. */
+typedef struct lam_kernel_call {
+  void (*kernel)(void);
+  void (*run_thread)(void (*kernel)(void), const void *arguments); /* for the emulator */
+  const void *arguments;
+  size_t argument_bytes;
+  lam_grid grid;
+} lam_kernel_call;
+
+void lam_stream_launch(lam_stream *stream, const lam_kernel_call *call);
+
+/* For benchmarks: `observe` is called after each launch on this stream. NULL ends that. */
+void lam_stream_observe(lam_stream *stream, void (*observe)(void *state, const lam_kernel_call *),
+                        void *state);
 
 /* A slot of the pinned ring: the fast way across the link. A thread holds one at a time. */
 typedef struct lam_slot {

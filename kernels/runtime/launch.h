@@ -6,14 +6,18 @@
 #include "runtime/gpu.h"
 #include <simt.h>
 
-typedef struct lam_grid {
-  int64_t x; /* blocks wanted; a grid without blocks launches nothing */
-  int64_t y;
-  int32_t threads;
-} lam_grid;
+template <typename Arguments>
+static void lam_run_thread(void (*kernel)(void), const void *arguments) {
+  ((void (*)(Arguments))kernel)(*(const Arguments *)arguments);
+}
 
 template <typename Arguments>
-void lam_launch(lam_stream *stream, void (*kernel)(Arguments), lam_grid grid,
-                const Arguments &arguments);
+static inline void lam_launch(lam_stream *stream, void (*kernel)(Arguments), lam_grid grid,
+                              const Arguments &arguments) {
+  static_assert(sizeof(Arguments) <= 4096, "CUDA passes at most 4 KiB to a kernel");
+  lam_kernel_call call = {(void (*)(void))kernel, lam_run_thread<Arguments>, &arguments,
+                          sizeof arguments, grid};
+  lam_stream_launch(stream, &call);
+}
 
 #endif

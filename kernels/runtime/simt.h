@@ -2,8 +2,8 @@
  * emulator replaces. Every lane of a warp takes part in each warp operation.
  *
  * Both versions also give CUDA's threadIdx, blockIdx, blockDim, gridDim, uint4, __shared__ (static
- * sizes), atomicAdd, atomicOr, atomicMin, atomicMax, atomicCAS, __popc, __ffs, __clz, __brev,
- * __funnelshift_r and __byte_perm. */
+ * sizes), the integer atomics, __popc, __ffs, __clz and __brev with their 64-bit forms, __umulhi,
+ * __umul64hi, __funnelshift_l and _r, __byte_perm, __ldg, __threadfence, min and max. */
 #ifndef LAM_SIMT_H
 #define LAM_SIMT_H
 
@@ -11,7 +11,8 @@
 #include <stdint.h>
 
 #define LAM_KERNEL(threads) static __global__ void __launch_bounds__(threads)
-#define LAM_DEVICE static __device__ __forceinline__
+#define LAM_DEVICE static __device__ __forceinline__ __attribute__((unused))
+#define LAM_DEVICE_TABLE static __device__ const
 
 enum { WARP_SIZE = 32 };
 #define ALL_LANES 0xffffffffU
@@ -37,6 +38,25 @@ template <typename T> LAM_DEVICE T warp_shuffle_xor(T value, int mask) {
 LAM_DEVICE uint32_t warp_match(uint32_t value) {
   return __match_any_sync(ALL_LANES, value);
 }
+
+/* Newer GPUs reduce 32-bit numbers in one instruction. warp.h covers the other cases. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#define LAM_WARP_REDUCTIONS(T)                                                                     \
+  LAM_DEVICE T warp_sum(T value) {                                                                 \
+    return __reduce_add_sync(ALL_LANES, value);                                                    \
+  }                                                                                                \
+  LAM_DEVICE T warp_or(T value) {                                                                  \
+    return (T)__reduce_or_sync(ALL_LANES, (uint32_t)value);                                        \
+  }                                                                                                \
+  LAM_DEVICE T warp_min(T value) {                                                                 \
+    return __reduce_min_sync(ALL_LANES, value);                                                    \
+  }                                                                                                \
+  LAM_DEVICE T warp_max(T value) {                                                                 \
+    return __reduce_max_sync(ALL_LANES, value);                                                    \
+  }
+LAM_WARP_REDUCTIONS(int32_t)
+LAM_WARP_REDUCTIONS(uint32_t)
+#endif
 
 LAM_DEVICE void warp_sync() {
   __syncwarp();

@@ -80,10 +80,50 @@ template <typename T> LAM_DEVICE T warp_max(T value) {
   return value;
 }
 
+enum { VECTOR_BYTES = sizeof(uint4) };
+
+/* The 16 bytes that start `skip` bytes into `low` and go on in `high`. */
+LAM_DEVICE uint4 shift_vectors(uint4 low, uint4 high, uint32_t skip) {
+  uint32_t a = low.x, b = low.y, c = low.z, d = low.w, e = high.x, f = high.y;
+  if (skip & 8) {
+    a = c, b = d, c = e, d = f;
+    e = high.z, f = high.w;
+  }
+  if (skip & 4)
+    a = b, b = c, c = d, d = e, e = f;
+  uint32_t bits = skip % 4 * 8;
+  return make_uint4(__funnelshift_r(a, b, bits), __funnelshift_r(b, c, bits),
+                    __funnelshift_r(c, d, bits), __funnelshift_r(d, e, bits));
+}
+
 /* Copies between any two addresses that do not overlap, with `count` threads of which this is
- * number `rank`. It reads and writes nothing outside the two ranges. */
+ * number `rank`. It writes nothing outside its range, but may read the source back and forward to
+ * multiples of 16. */
 LAM_DEVICE void group_copy(uint8_t *to, const uint8_t *from, int64_t size, int rank, int count) {
-  for (int64_t i = rank; i < size; i += count)
+  if (size <= 2 * count || size < 2 * VECTOR_BYTES) {
+    for (int i = rank; i < (int)lam_max(size, 0); i += count)
+      to[i] = from[i];
+    return;
+  }
+  int head = (int)(-(uintptr_t)to % VECTOR_BYTES);
+  int64_t vectors = (size - head) / VECTOR_BYTES;
+  for (int i = rank; i < head; i += count)
+    to[i] = from[i];
+  uint32_t skip = (uint32_t)((uintptr_t)(from + head) % VECTOR_BYTES);
+  const uint4 *source = (const uint4 *)(from + head - skip);
+  uint4 *target = (uint4 *)(to + head);
+  int next = skip != 0;
+  int64_t i = rank;
+  /* The compiler may not move a load above a store, so two are put in flight by hand. */
+  for (; i + count < vectors; i += 2 * count) {
+    uint4 first = shift_vectors(source[i], source[i + next], skip);
+    uint4 second = shift_vectors(source[i + count], source[i + count + next], skip);
+    target[i] = first;
+    target[i + count] = second;
+  }
+  if (i < vectors)
+    target[i] = shift_vectors(source[i], source[i + next], skip);
+  for (i = head + vectors * VECTOR_BYTES + rank; i < size; i += count)
     to[i] = from[i];
 }
 
