@@ -67,9 +67,9 @@ enum lam_layout {
 /* What turns a stored value into Arrow's, and back. */
 enum lam_conversion {
   LAM_CONVERT_NONE,
-  LAM_CONVERT_SIGNED,     /* little-endian integers of another width: int8, decimal as INT64 */
-  LAM_CONVERT_UNSIGNED,   /* uint8 and uint16 as INT32 */
-  LAM_CONVERT_BIG_ENDIAN, /* a decimal as FIXED_LEN_BYTE_ARRAY or, on reading, BYTE_ARRAY */
+  LAM_CONVERT_SIGNED,      /* little-endian integers of another width: int8, decimal as INT64 */
+  LAM_CONVERT_UNSIGNED,    /* uint8 and uint16 as INT32 */
+  LAM_CONVERT_BIG_ENDIAN,  /* a decimal as FIXED_LEN_BYTE_ARRAY or, on reading, BYTE_ARRAY */
   LAM_CONVERT_INT96_NANOS, /* these three only on reading */
   LAM_CONVERT_INT96_MICROS,
   LAM_CONVERT_INT96_MILLIS,
