@@ -16,6 +16,7 @@ typedef struct lam_footer {
   int64_t column_count;
   int64_t rows; /* the sum over the row groups */
   lam_span created_by;
+  lam_file_metadata metadata;
 } lam_footer;
 
 /* The metadata's size, from the file's last LAM_TRAILER_BYTES (fewer if the file is shorter).
@@ -28,6 +29,14 @@ lam_status lam_footer_parse(lam_span bytes, lam_arena *arena, lam_footer *footer
 /* Parses one chunk. Fails if it is encrypted, in another file, or has no metadata. */
 lam_status lam_footer_chunk(const lam_footer *footer, int64_t row_group, int64_t column,
                             lam_arena *arena, lam_column_chunk *chunk, lam_error *error);
+
+/* How the column's min_value and max_value, and its page index, were ordered. */
+enum lam_column_order lam_footer_column_order(const lam_footer *footer, int64_t column);
+
+/* Whether a schema element other than the root stands for a column. */
+static inline bool lam_element_is_leaf(const lam_schema_element *element) {
+  return element->num_children == 0 && LAM_HAS(element, LAM_ELEMENT_TYPE);
+}
 
 LAM_END_C
 

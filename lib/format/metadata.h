@@ -162,6 +162,132 @@ typedef struct lam_bloom_filter_header {
   lam_choice algorithm, hash, compression;
 } lam_bloom_filter_header;
 
+enum lam_repetition { LAM_REQUIRED, LAM_OPTIONAL, LAM_REPEATED };
+
+/* The members of the LogicalType union. */
+enum lam_logical {
+  LAM_LOGICAL_NONE,
+  LAM_LOGICAL_STRING,
+  LAM_LOGICAL_MAP,
+  LAM_LOGICAL_LIST,
+  LAM_LOGICAL_ENUM,
+  LAM_LOGICAL_DECIMAL,
+  LAM_LOGICAL_DATE,
+  LAM_LOGICAL_TIME,
+  LAM_LOGICAL_TIMESTAMP,
+  LAM_LOGICAL_INTERVAL, /* reserved in the union: a file spells it as a converted type */
+  LAM_LOGICAL_INTEGER,
+  LAM_LOGICAL_NULL,
+  LAM_LOGICAL_JSON,
+  LAM_LOGICAL_BSON,
+  LAM_LOGICAL_UUID,
+  LAM_LOGICAL_FLOAT16,
+  LAM_LOGICAL_VARIANT,
+  LAM_LOGICAL_GEOMETRY,
+  LAM_LOGICAL_GEOGRAPHY
+};
+
+typedef struct lam_decimal_type {
+  uint32_t present;
+  int32_t scale, precision;
+} lam_decimal_type;
+
+/* Arrow's numbers for the units, which but for seconds are the members of Parquet's union. */
+enum lam_time_unit { LAM_SECONDS, LAM_MILLIS, LAM_MICROS, LAM_NANOS };
+typedef struct lam_time_type {
+  uint32_t present;
+  bool is_adjusted_to_utc;
+  lam_choice unit;
+} lam_time_type;
+
+typedef struct lam_integer_type {
+  uint32_t present;
+  int8_t bit_width;
+  bool is_signed;
+} lam_integer_type;
+
+enum { LAM_VARIANT_VERSION = 1 };
+typedef struct lam_variant_type {
+  uint32_t present;
+  int8_t specification_version;
+} lam_variant_type;
+
+enum { LAM_SPATIAL_CRS = 1, LAM_SPATIAL_ALGORITHM };
+typedef struct lam_spatial_type {
+  uint32_t present;
+  int32_t algorithm;
+  lam_span crs;
+} lam_spatial_type;
+
+typedef struct lam_logical_type {
+  uint32_t present; /* by enum lam_logical */
+  lam_decimal_type decimal;
+  lam_time_type time; /* of TIME and TIMESTAMP */
+  lam_integer_type integer;
+  lam_variant_type variant;
+  lam_spatial_type spatial; /* of GEOMETRY and GEOGRAPHY */
+} lam_logical_type;
+
+enum {
+  LAM_ELEMENT_TYPE = 1,
+  LAM_ELEMENT_TYPE_LENGTH,
+  LAM_ELEMENT_REPETITION,
+  LAM_ELEMENT_NUM_CHILDREN = 5,
+  LAM_ELEMENT_CONVERTED_TYPE,
+  LAM_ELEMENT_SCALE,
+  LAM_ELEMENT_PRECISION,
+  LAM_ELEMENT_FIELD_ID,
+  LAM_ELEMENT_LOGICAL_TYPE
+};
+typedef struct lam_schema_element {
+  uint32_t present;
+  int32_t type, type_length, repetition_type;
+  lam_span name;
+  int32_t num_children, converted_type, scale, precision, field_id;
+  lam_logical_type logical_type;
+} lam_schema_element;
+
+enum { LAM_KEY_VALUE_VALUE = 2 };
+typedef struct lam_key_value {
+  uint32_t present;
+  lam_span key, value;
+} lam_key_value;
+typedef LAM_LIST_OF(lam_key_value) lam_key_values;
+
+/* The members of the ColumnOrder union. */
+enum lam_column_order {
+  LAM_COLUMN_ORDER_UNKNOWN, /* absent or newer than Lamella: min_value and max_value mean nothing */
+  LAM_COLUMN_ORDER_TYPE,
+  LAM_COLUMN_ORDER_IEEE_754,
+  LAM_COLUMN_ORDER_INT96
+};
+
+enum {
+  LAM_FILE_KEY_VALUE_METADATA = 5,
+  LAM_FILE_CREATED_BY,
+  LAM_FILE_COLUMN_ORDERS,
+  LAM_FILE_ENCRYPTION_ALGORITHM
+};
+typedef struct lam_file_metadata {
+  uint32_t present;
+  int32_t version;
+  LAM_LIST_OF(lam_schema_element) schema;
+  int64_t num_rows;
+  LAM_LIST_OF(lam_row_group) row_groups;
+  lam_key_values key_value_metadata;
+  lam_span created_by;
+  LAM_LIST_OF(lam_choice) column_orders;
+} lam_file_metadata;
+
+/* The member of a union that is set, or 0 if it is one that Lamella does not know. */
+LAM_RULE int32_t lam_union_member(uint32_t present) {
+  int32_t member = 0;
+  while (present >> member > 1)
+    member++;
+  return member;
+}
+
+extern const lam_thrift_struct lam_file_metadata_type;
 extern const lam_thrift_struct lam_page_header_type, lam_column_chunk_type, lam_offset_index_type,
     lam_column_index_type, lam_bloom_filter_header_type;
 
@@ -169,6 +295,8 @@ extern const lam_thrift_struct lam_page_header_type, lam_column_chunk_type, lam_
 const char *lam_physical_name(int32_t physical);
 const char *lam_encoding_name(int32_t encoding);
 const char *lam_codec_name(int32_t codec);
+const char *lam_page_type_name(int32_t type);
+const char *lam_logical_name(int32_t logical);
 
 LAM_END_C
 

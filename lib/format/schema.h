@@ -2,6 +2,7 @@
 #ifndef LAM_FORMAT_SCHEMA_H
 #define LAM_FORMAT_SCHEMA_H
 
+#include "format/arrow_type.h"
 #include "format/footer.h"
 #include <lamella/reader.h>
 
@@ -22,6 +23,13 @@ typedef struct lam_field {
   int64_t column;      /* of a leaf: its position among the file's column chunks */
   int64_t first_leaf;  /* the field's leaves in lam_schema.leaves */
   int64_t leaf_count;
+  lam_arrow_type arrow;       /* for a dictionary, the type of its values */
+  lam_key_values metadata;    /* Arrow's; the root's is the file's */
+  bool is_map_key;            /* Arrow allows it no null, even where a file makes it `nullable` */
+  const char *refusal;        /* why the field cannot be read; no selected field has one */
+  lam_span repeated_name;     /* of a list: its repeated node in the Parquet schema */
+  struct lam_field **by_name; /* of a struct: its children, sorted by name and then position */
+  const lam_schema_element *element; /* what describes it in a file; NULL for a map's entries */
 } lam_field;
 
 /* Everything in it lives in the arena that it was made with. */
@@ -41,6 +49,9 @@ lam_status lam_schema_from_footer(const lam_footer *footer, const lam_reader_opt
  * into `arrow`. */
 lam_status lam_schema_from_arrow(const struct ArrowSchema *arrow, lam_arena *arena,
                                  lam_schema *schema, lam_error *error);
+
+/* Corrects the metadata that describes one file's rows, for a schema that stands for several. */
+lam_status lam_schema_forget_rows(lam_schema *schema, lam_arena *arena, lam_error *error);
 
 /* An independent ArrowSchema. `row_number_column`, unless NULL, is added last as an int64. */
 lam_status lam_schema_export(const lam_schema *schema, const char *row_number_column,
