@@ -12,6 +12,7 @@
 
 #define LAM_KERNEL(threads) static __global__ void __launch_bounds__(threads)
 #define LAM_DEVICE static __device__ __forceinline__ __attribute__((unused))
+#define LAM_UNROLL _Pragma("unroll")
 #define LAM_DEVICE_TABLE static __device__ const
 
 enum { WARP_SIZE = 32 };
@@ -57,6 +58,18 @@ LAM_DEVICE uint32_t warp_match(uint32_t value) {
 LAM_WARP_REDUCTIONS(int32_t)
 LAM_WARP_REDUCTIONS(uint32_t)
 #endif
+
+/* A pointer that was loaded from memory is slower to use until the compiler is told this. */
+template <typename T> LAM_DEVICE T *in_device_memory(T *pointer) {
+#ifdef __CUDA_ARCH__
+  __builtin_assume(__isGlobal(pointer));
+#endif
+  return pointer;
+}
+
+LAM_DEVICE void prefetch(const void *device) {
+  asm volatile("prefetch.global.L1 [%0];" : : "l"(device));
+}
 
 LAM_DEVICE void warp_sync() {
   __syncwarp();

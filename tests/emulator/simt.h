@@ -7,6 +7,7 @@
 
 #define LAM_KERNEL(threads) static void
 #define LAM_DEVICE static inline __attribute__((unused))
+#define LAM_UNROLL
 #define LAM_DEVICE_TABLE static const
 #define ALL_LANES 0xffffffffU
 
@@ -66,6 +67,13 @@ LAM_DEVICE uint32_t warp_match(uint32_t value, LAM_SITE) {
 LAM_WARP_REDUCTIONS(int32_t)
 LAM_WARP_REDUCTIONS(uint32_t)
 LAM_WARP_REDUCTIONS(int64_t)
+
+template <typename T> LAM_DEVICE T *in_device_memory(T *pointer) {
+  return pointer;
+}
+
+LAM_DEVICE void prefetch(const void *) {
+}
 
 LAM_DEVICE void warp_sync(LAM_SITE) {
   lam_fiber_meet_warp(0, file, line);
