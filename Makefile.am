@@ -35,6 +35,7 @@ include lib/rules/local.am
 include lib/format/local.am
 include lib/backend/local.am
 include lib/cpu/local.am
+include lib/filter/local.am
 include lib/read/local.am
 include lib/write/local.am
 include kernels/local.am
@@ -43,6 +44,7 @@ include kernels/codec/local.am
 include kernels/decode/local.am
 include kernels/encode/local.am
 include tests/emulator/local.am
+include lib/text/local.am
 include tools/local.am
 include bindings/python/local.am
 include tests/local.am
@@ -50,12 +52,13 @@ include tests/local.am
 include_flags = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -I$(srcdir)/kernels \
   -I$(srcdir)/kernels/runtime
 host_flags = -pthread -fvisibility=hidden $(WARNING_FLAGS) $(SANITIZER_FLAGS)
-AM_CPPFLAGS = $(include_flags) $(CODEC_CFLAGS)
+AM_CPPFLAGS = $(include_flags) $(CODEC_CFLAGS) $(THRIFT_CFLAGS) $(PYTHON_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=c11 $(host_flags)
 AM_CXXFLAGS = -std=c++17 $(host_flags)
 
 pkginclude_HEADERS = include/lamella/arrow.h include/lamella/context.h include/lamella/file.h \
-  include/lamella/io.h include/lamella/lamella.h include/lamella/reader.h \
+  include/lamella/filter.h include/lamella/io.h include/lamella/lamella.h \
+  include/lamella/reader.h \
   include/lamella/status.h include/lamella/table.h include/lamella/writer.h
 pkgconfig_DATA = lamella.pc
 
@@ -96,7 +99,7 @@ dependency_flags = -MMD -MP -MT $@ -MF $(@:.lo=.d)
 SUFFIXES = .cu .cuda.lo .emulated.lo
 
 .cu.cuda.lo:
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++17 $(AM_CPPFLAGS) $(CPPFLAGS) $(CUDA_ARCH_FLAGS) \
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++17 $(include_flags) $(CPPFLAGS) $(CUDA_ARCH_FLAGS) \
 	  -Xcompiler -fPIC,-fvisibility=hidden $(NVCC_WARNING_FLAGS) $(NVCCFLAGS) $(dependency_flags) \
 	  -c $< -o $(@:.lo=.o) && $(describe_object)
 

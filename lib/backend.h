@@ -7,6 +7,7 @@
 
 #include "backend/decode_job.h"
 #include "backend/encode_job.h"
+#include "rules/array_ops.h"
 
 LAM_BEGIN_C
 
@@ -23,6 +24,15 @@ typedef struct lam_output {
   int64_t size;
   int64_t offset;
 } lam_output;
+
+/* A sequence of steps on arrays, for one thread. They may run later, until a call that can fail. */
+typedef struct lam_ops {
+  lam_context *context;
+  const struct lam_backend *backend;
+  lam_arena scratch; /* back-end memory */
+  lam_bytes retired; /* lam_parts that steps may still read */
+  struct lam_stream *stream;
+} lam_ops;
 
 typedef struct lam_backend {
   bool on_device;
@@ -41,6 +51,19 @@ typedef struct lam_backend {
   /* The outputs are consecutive. A sink that needs its bytes in order is called on this thread. */
   lam_status (*drain)(lam_context *context, const lam_output *outputs, int64_t count,
                       const lam_sink *sink, lam_error *error);
+
+  /* Steps on arrays; array_ops.h builds on them. `end_ops` follows a successful `begin_ops`. */
+  lam_status (*begin_ops)(lam_ops *ops, lam_error *error);
+  lam_status (*wait_ops)(lam_ops *ops, lam_error *error);
+  void (*end_ops)(lam_ops *ops);
+  void (*map)(lam_ops *ops, const lam_op *op);
+  lam_status (*map_and_count)(lam_ops *ops, const lam_op *op, int64_t *total, lam_error *error);
+  void (*copy)(lam_ops *ops, void *to, const void *from, int64_t size);
+  void (*put)(lam_ops *ops, void *to, const void *host, int64_t size);
+  /* Replaces `count` numbers, and one after them, by the sum of those before; the last is `*total`.
+   */
+  lam_status (*scan)(lam_ops *ops, int64_t *numbers, int64_t count, int64_t *total,
+                     lam_error *error);
 
   /* Reading; decode_job.h has the details. */
   lam_status (*decode)(lam_decode_job *job, lam_error *error);

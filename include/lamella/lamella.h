@@ -5,6 +5,7 @@
 #include <lamella/arrow.h>
 #include <lamella/context.h>
 #include <lamella/file.h>
+#include <lamella/filter.h>
 #include <lamella/io.h>
 #include <lamella/reader.h>
 #include <lamella/status.h>

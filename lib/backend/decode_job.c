@@ -18,7 +18,7 @@ const char *lam_fault_text(lam_fault fault) {
       [LAM_FAULT_UTF8] = "a string is not UTF-8; --binary reads the column as bytes",
       [LAM_FAULT_NULL] = "there is a null in a field that is not nullable",
       [LAM_FAULT_PARTIAL_DAY] = "a date64 value is not a whole day; cast the column to a timestamp",
-      [LAM_FAULT_TOO_LONG] = "a value is over Parquet's limit of 2 GiB"};
+      [LAM_FAULT_TOO_LONG] = "a row is too large for a page, which holds 1.5 GiB"};
   return texts[fault];
 }
 
@@ -82,10 +82,22 @@ lam_fault lam_page_unpack(const lam_piece *piece, const lam_page *page, const ui
 }
 
 lam_status lam_decode_claim(lam_decode_job *job, int64_t bytes, lam_error *error) {
-  if (__atomic_add_fetch(&job->output_bytes, bytes, __ATOMIC_RELAXED) <= job->output_limit)
+  if (__atomic_add_fetch(&job->output_bytes, bytes, __ATOMIC_RELAXED) <= job->output_limit &&
+      !__atomic_load_n(&job->is_unwanted, __ATOMIC_RELAXED))
     return LAM_OK;
   __atomic_store_n(&job->too_large, true, __ATOMIC_RELAXED);
   return LAM_FAIL(error, LAM_ERROR_MEMORY, "the batch is over its share of memory");
+}
+
+void lam_decode_clear_pages(lam_decode_job *job) {
+  for (int64_t i = 0; i < job->column_count; i++) {
+    for (int64_t j = 0; j < job->columns[i].piece_count; j++)
+      lam_bytes_clear(&job->columns[i].pieces[j].pages);
+  }
+}
+
+void lam_decode_give_up(lam_decode_job *job) {
+  __atomic_store_n(&job->is_unwanted, true, __ATOMIC_RELAXED);
 }
 
 lam_status lam_decode_check_offset(lam_decode_job *job, int layout, int64_t end, lam_error *error) {

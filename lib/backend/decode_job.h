@@ -24,21 +24,24 @@ typedef struct lam_piece {
   int64_t entries;    /* the pages end once they hold this many; INT64_MAX: at the range's end */
   int64_t first_page; /* the first data page's number in its chunk */
   int64_t page_rows;  /* how many rows start in the pages; -1 when they are to be counted */
+  bool starts_row;    /* its first entry must start a row */
   int64_t skip_rows;
   int64_t rows;
   int64_t text_bytes;    /* of the wanted byte arrays, if the footer tells; otherwise 0 */
-  bool wants_dictionary; /* the rows are the dictionary's entries, however many there are */
+  bool wants_dictionary; /* `range` is a dictionary page or empty, and its entries are the rows */
 
   /* The pages listed so far: the dictionary first, and no data page without entries. */
   lam_bytes pages;
   int64_t listed_until; /* the offset of the next header, or 0 before the first */
   int64_t listed_entries;
+  lam_range found_dictionary; /* with its header */
 } lam_piece;
 
 /* A field on the way to a leaf. Of the leaves below it, only the first fills its array. */
 typedef struct lam_step {
   const lam_field *field;
-  lam_array *array; /* NULL for the others */
+  lam_array *shared;
+  lam_array *array; /* `shared` for the first leaf, and NULL for the others */
   uint8_t layout;   /* views, fixed-size lists and dictionaries are decoded with plain offsets */
   int64_t length;   /* set by decoding */
 } lam_step;
@@ -53,14 +56,16 @@ typedef struct lam_decode_column {
   lam_part destination; /* if set, where the values of a flat fixed-width column go */
 } lam_decode_column;
 
-/* Decoding sets each step's length, and its array's length, null count and parts. */
+/* Decoding sets each step's length, and its array's null count and parts. */
 typedef struct lam_decode_job {
   lam_context *context;
   lam_decode_column *columns;
   int64_t column_count;
+  int64_t threads; /* the most that may hold a piece's bytes at once */
   int64_t output_limit;
   int64_t output_bytes; /* counted by lam_decode_claim */
-  bool too_large;       /* with LAM_ERROR_MEMORY: fewer rows would help */
+  bool is_unwanted;
+  bool too_large; /* with LAM_ERROR_MEMORY: fewer rows would help */
 } lam_decode_job;
 
 static inline lam_page *lam_piece_pages(const lam_piece *piece) {
@@ -71,9 +76,10 @@ static inline int64_t lam_piece_page_count(const lam_piece *piece) {
   return piece->pages.size / (int64_t)sizeof(lam_page);
 }
 
-/* Whether the piece's first entry must start a row. */
-static inline bool lam_piece_starts_row(const lam_piece *piece) {
-  return piece->first_page == 0;
+static inline lam_range lam_page_range(const lam_page *page) {
+  lam_range range = {page->offset - page->header_size,
+                     (int64_t)page->header_size + page->stored_size};
+  return range;
 }
 
 /* Lists the pages whose headers start in `bytes`, which lie at `offset` in the file. Calls for one
@@ -114,6 +120,11 @@ lam_status lam_piece_fault(const lam_piece *piece, int64_t page, lam_fault fault
 
 /* Counts output against the job's limit. Called from any thread. */
 lam_status lam_decode_claim(lam_decode_job *job, int64_t bytes, lam_error *error);
+
+void lam_decode_clear_pages(lam_decode_job *job);
+
+/* Makes the job's later claims fail. Called from any thread. */
+void lam_decode_give_up(lam_decode_job *job);
 
 /* Fails if the offsets of a layout cannot reach `end`. */
 lam_status lam_decode_check_offset(lam_decode_job *job, int layout, int64_t end, lam_error *error);

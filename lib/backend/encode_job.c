@@ -78,14 +78,6 @@ lam_status lam_page_seal(const lam_encode_job *job, const lam_page_plan *plan,
   return status;
 }
 
-lam_status lam_chunk_check_entries(const lam_chunk *chunk, lam_error *error) {
-  if (chunk->data.entries <= INT32_MAX)
-    return LAM_OK;
-  return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED,
-                  "column \"%s\": a row group has 2^31 values or more; lower --row-group-rows",
-                  chunk->leaf->path);
-}
-
 lam_status lam_chunk_fault(const lam_chunk *chunk, lam_fault fault, lam_error *error) {
   if (fault == LAM_FAULT_NONE)
     return LAM_OK;
@@ -93,23 +85,48 @@ lam_status lam_chunk_fault(const lam_chunk *chunk, lam_fault fault, lam_error *e
                   lam_fault_text(fault));
 }
 
-bool lam_chunk_is_dense(const lam_chunk *chunk) {
+static bool is_dense(const lam_chunk *chunk) {
   bool dense = chunk->data.path.tail == 0;
   for (int64_t i = 0; i < chunk->slice_count && dense; i++)
     dense = lam_tail_is_dense(&chunk->data.path, chunk->slices[i].nodes);
   return dense;
 }
 
-const uint8_t *lam_chunk_dense_values(const lam_chunk *chunk) {
+static const uint8_t *values_in_place(const lam_chunk *chunk) {
   const lam_path *path = &chunk->data.path;
   if (chunk->slice_count != 1 || path->type.layout != LAM_LAYOUT_FIXED ||
-      path->type.conversion != LAM_CONVERT_NONE || !lam_chunk_is_dense(chunk))
+      path->type.conversion != LAM_CONVERT_NONE || !is_dense(chunk))
     return NULL;
   const lam_slice *slice = chunk->slices;
   int64_t width = path->type.physical_width;
   const uint8_t *values = slice->nodes[path->depth - 1].values +
                           (slice->first_index + lam_tail_offset(path, slice->nodes)) * width;
   return (uintptr_t)values % (uintptr_t)lam_min(width & -width, LAM_WORD) == 0 ? values : NULL;
+}
+
+lam_status lam_chunk_make_room(lam_encode_job *job, lam_chunk *chunk, uint8_t **values,
+                               lam_error *error) {
+  lam_shredded *data = &chunk->data;
+  if (data->path.tail == 0)
+    data->entries = data->rows;
+  if (data->entries > INT32_MAX)
+    return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED,
+                    "column \"%s\": a row group has 2^31 values or more; lower --row-group-rows",
+                    chunk->leaf->path);
+  *values = NULL;
+  data->values = (lam_values){values_in_place(chunk), data->entries, 0};
+  if (data->values.data)
+    return LAM_OK;
+  if (data->path.tail > 0) {
+    LAM_TRY(LAM_TAKE(job->scratch, data->repetitions, data->entries, error));
+    LAM_TRY(LAM_TAKE(job->scratch, data->row_entries, data->rows, error));
+  }
+  if (!is_dense(chunk))
+    LAM_TRY(LAM_TAKE(job->scratch, data->definitions, data->entries, error));
+  LAM_TRY(lam_arena_take(job->scratch, data->entries, lam_dense_width(&data->path.type), values,
+                         error));
+  data->values = (lam_values){*values, 0, 0};
+  return LAM_OK;
 }
 
 int64_t lam_chunk_most_keys(const lam_chunk *chunk) {

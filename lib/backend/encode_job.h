@@ -118,6 +118,20 @@ typedef struct lam_page_batch {
   lam_part output;
 } lam_page_batch;
 
+LAM_RULE int64_t lam_entries_before(const lam_shredded *data, int64_t row) {
+  if (row >= data->rows)
+    return data->entries;
+  return data->row_entries ? data->row_entries[row] : row;
+}
+
+LAM_RULE lam_values lam_page_values_of(const lam_shredded *data, lam_values dictionary,
+                                       const lam_page_plan *plan) {
+  lam_values values = {data->values.data +
+                           (int64_t)plan->first_value * lam_dense_width(&data->path.type),
+                       plan->values, plan->text_bytes};
+  return plan->is_dictionary ? dictionary : values;
+}
+
 /* Appends the header of a page whose other results are known, and sets `header_size`. */
 lam_status lam_page_write_header(const lam_encode_job *job, const lam_page_plan *plan,
                                  lam_page_result *result, lam_bytes *bytes, lam_error *error);
@@ -127,16 +141,12 @@ lam_status lam_page_seal(const lam_encode_job *job, const lam_page_plan *plan,
                          const uint8_t *encoded, lam_codec_state *codec, lam_page_result *result,
                          lam_bytes *bytes, lam_error *error);
 
-/* Fails if a chunk has more entries than its 32-bit positions hold. */
-lam_status lam_chunk_check_entries(const lam_chunk *chunk, lam_error *error);
+/* Allocates a chunk's shredded arrays, once a path with a list has its `entries`. `*values` is
+ * where to gather the values, or NULL if the chunk's one slice already has them in dense form. */
+lam_status lam_chunk_make_room(lam_encode_job *job, lam_chunk *chunk, uint8_t **values,
+                               lam_error *error);
 
 lam_status lam_chunk_fault(const lam_chunk *chunk, lam_fault fault, lam_error *error);
-
-/* The values in place, if the chunk's one slice already has them in their dense form. */
-const uint8_t *lam_chunk_dense_values(const lam_chunk *chunk);
-
-/* Whether no entry of a chunk without a list can be null. */
-bool lam_chunk_is_dense(const lam_chunk *chunk);
 
 /* The most entries that a dictionary within the chunk's limit can have. */
 int64_t lam_chunk_most_keys(const lam_chunk *chunk);

@@ -8,34 +8,13 @@
 #define LARGEST_HEADER (64 * LAM_MIB)
 enum { HEADER_READ_GROWTH = 8 };
 
-static bool encoding_suits(int32_t encoding, int physical) {
-  bool is_integer = physical == LAM_INT32 || physical == LAM_INT64;
-  switch (encoding) {
-  case LAM_PLAIN:
-  case LAM_RLE_DICTIONARY:
-    return true;
-  case LAM_RLE:
-    return physical == LAM_BOOLEAN;
-  case LAM_DELTA_BINARY_PACKED:
-    return is_integer;
-  case LAM_DELTA_LENGTH_BYTE_ARRAY:
-    return physical == LAM_BYTE_ARRAY;
-  case LAM_DELTA_BYTE_ARRAY:
-    return physical == LAM_BYTE_ARRAY || physical == LAM_FIXED_LEN_BYTE_ARRAY;
-  case LAM_BYTE_STREAM_SPLIT:
-    return physical != LAM_BOOLEAN && physical != LAM_BYTE_ARRAY && physical != LAM_INT96;
-  default:
-    return false;
-  }
-}
-
 static lam_status set_encoding(const lam_piece *piece, int32_t encoding, lam_page *page,
                                lam_error *error) {
   bool is_dictionary = page->type == LAM_DICTIONARY_PAGE;
   int physical = piece->leaf->type.physical;
   if (encoding == LAM_PLAIN_DICTIONARY)
     encoding = is_dictionary ? LAM_PLAIN : LAM_RLE_DICTIONARY;
-  if (is_dictionary ? encoding != LAM_PLAIN : !encoding_suits(encoding, physical))
+  if (is_dictionary ? encoding != LAM_PLAIN : !lam_encoding_suits(encoding, physical))
     return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED,
                     "encoding %" PRId32 " (%s) is not supported for %s values", encoding,
                     lam_encoding_name(encoding), lam_physical_name(physical));
@@ -121,6 +100,8 @@ static lam_status add_page(lam_piece *piece, const lam_page_header *header, lam_
     if (page.entries == 0)
       return LAM_OK;
     piece->listed_entries += page.entries;
+  } else {
+    piece->found_dictionary = lam_page_range(&page);
   }
   LAM_TRY(check_place(piece, &page, error));
   return lam_bytes_append(&piece->pages, &page, sizeof page, error);
@@ -178,8 +159,6 @@ lam_status lam_piece_list(lam_piece *piece, lam_span bytes, int64_t offset, lam_
       status = LAM_FAIL(error, LAM_ERROR_INVALID, "the offset index misses a page");
     if (status != LAM_OK)
       return lam_piece_error(piece, lam_piece_page_count(piece), status, error);
-    if (piece->wants_dictionary)
-      piece->entries = 0;
   }
   return LAM_OK;
 }

@@ -54,6 +54,9 @@ lam_status lam_array_export_rows(const lam_array *batch, int64_t first, int64_t 
 lam_status lam_array_import(const struct ArrowArray *arrow, lam_arena *arena, lam_array *array,
                             lam_error *error);
 
+lam_status lam_arrow_schema_copy(const struct ArrowSchema *from, struct ArrowSchema *to,
+                                 lam_error *error);
+
 LAM_END_C
 
 #endif

@@ -3,6 +3,7 @@
 #define LAM_CORE_BASE_H
 
 #include <lamella/status.h>
+#include <string.h>
 
 #ifdef __cplusplus
 #define LAM_BEGIN_C extern "C" {
@@ -57,6 +58,10 @@ lam_status lam_error_at(lam_error *error, lam_status status, const char *format,
     __attribute__((format(printf, 3, 4)));
 
 LAM_END_C
+
+static inline bool lam_span_starts_with(lam_span bytes, const char *text) {
+  return bytes.size >= (int64_t)strlen(text) && memcmp(bytes.data, text, strlen(text)) == 0;
+}
 
 LAM_RULE int64_t lam_min(int64_t a, int64_t b) {
   return a < b ? a : b;

@@ -14,7 +14,7 @@ struct lam_context {
   bool cancelled;
   lam_workers *workers;
   lam_pool *host;
-  lam_pool *pool; /* where the back end works: `host`, or the GPU's memory */
+  lam_pool *pool;       /* where the back end works: `host`, or the GPU's memory */
   int64_t pinned_limit; /* the part of the host's limit that is not in `host` */
   const struct lam_backend *backend;
   struct lam_gpu *gpu;

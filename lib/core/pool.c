@@ -246,6 +246,10 @@ int64_t lam_pool_limit(const lam_pool *pool) {
   return pool->options.limit;
 }
 
+void *lam_pool_owner(const lam_pool *pool) {
+  return pool->options.owner;
+}
+
 void lam_pool_usage(lam_pool *pool, int64_t *in_use, int64_t *peak) {
   pthread_mutex_lock(&pool->lock);
   *in_use = pool->in_use;

@@ -63,12 +63,12 @@ typedef struct lam_page_summary {
   uint8_t greatest_size;
 } lam_page_summary;
 
-/* A zero bound takes the sign that covers both zeros. `least` is above `greatest` if every value
- * was NaN. */
+/* Takes order keys. A zero bound gets the sign that covers both zeros. With a NaN among the
+ * values, the bounds mean nothing. */
 LAM_RULE void lam_report_numbers(const lam_value_type *type, uint64_t least, uint64_t greatest,
                                  lam_page_summary *summary, uint8_t *bounds) {
   int width = type->physical_width;
-  summary->has_bounds = least <= greatest;
+  summary->has_bounds = true;
   summary->least_size = summary->greatest_size = (uint8_t)width;
   least = lam_order_key_bits(type->order, least, width);
   greatest = lam_order_key_bits(type->order, greatest, width);

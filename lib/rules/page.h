@@ -32,6 +32,27 @@ typedef struct lam_sections {
   lam_span values;
 } lam_sections;
 
+LAM_RULE bool lam_encoding_suits(int32_t encoding, int physical) {
+  bool is_integer = physical == LAM_INT32 || physical == LAM_INT64;
+  switch (encoding) {
+  case LAM_PLAIN:
+  case LAM_RLE_DICTIONARY:
+    return true;
+  case LAM_RLE:
+    return physical == LAM_BOOLEAN;
+  case LAM_DELTA_BINARY_PACKED:
+    return is_integer;
+  case LAM_DELTA_LENGTH_BYTE_ARRAY:
+    return physical == LAM_BYTE_ARRAY;
+  case LAM_DELTA_BYTE_ARRAY:
+    return physical == LAM_BYTE_ARRAY || physical == LAM_FIXED_LEN_BYTE_ARRAY;
+  case LAM_BYTE_STREAM_SPLIT:
+    return physical != LAM_BOOLEAN && physical != LAM_BYTE_ARRAY && physical != LAM_INT96;
+  default:
+    return false;
+  }
+}
+
 LAM_RULE int32_t lam_page_level_bytes(const lam_page *page) {
   return page->repetition_bytes + page->definition_bytes;
 }

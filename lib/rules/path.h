@@ -53,6 +53,18 @@ LAM_RULE bool lam_has_large_offsets(int layout) {
          layout == LAM_LAYOUT_LARGE_LIST_VIEW;
 }
 
+LAM_RULE int32_t lam_offset_width(int layout) {
+  return lam_has_large_offsets(layout) ? sizeof(int64_t) : sizeof(int32_t);
+}
+
+LAM_RULE bool lam_is_string_layout(int layout) {
+  return layout == LAM_LAYOUT_BYTES || layout == LAM_LAYOUT_LARGE_BYTES;
+}
+
+LAM_RULE bool lam_is_list_layout(int layout) {
+  return layout >= LAM_LAYOUT_LIST;
+}
+
 LAM_RULE int64_t lam_offset_at(const uint8_t *offsets, bool large, int64_t position) {
   return large ? (int64_t)lam_load64(offsets + position * (int64_t)sizeof(int64_t))
                : (int32_t)lam_load32(offsets + position * (int64_t)sizeof(int32_t));

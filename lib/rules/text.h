@@ -71,15 +71,16 @@ LAM_RULE uint64_t lam_mix(uint64_t value) {
   return (value ^ value >> 32) * LAM_GOLDEN_RATIO;
 }
 
-LAM_RULE uint64_t lam_text_hash(lam_text text) {
+/* A hash that lam_mix has still to finish. Two texts that fit their heads are equal if these are,
+ * and neither equals that of a longer text. */
+LAM_RULE uint64_t lam_text_check(lam_text text) {
   uint64_t hash = (uint64_t)text.size << 32 | text.head;
-  if (text.size > LAM_HEAD_BYTES) {
-    hash *= LAM_GOLDEN_RATIO;
-    for (uint32_t at = LAM_HEAD_BYTES; at + sizeof(uint64_t) < text.size; at += sizeof(uint64_t))
-      hash = lam_mix(hash ^ lam_load64(text.data + at));
-    hash ^= lam_text_tail(text);
-  }
-  return lam_mix(hash);
+  if (text.size <= LAM_HEAD_BYTES)
+    return hash;
+  hash *= LAM_GOLDEN_RATIO;
+  for (uint32_t at = LAM_HEAD_BYTES; at + sizeof(uint64_t) < text.size; at += sizeof(uint64_t))
+    hash = lam_mix(hash ^ lam_load64(text.data + at));
+  return (hash ^ lam_text_tail(text)) | (uint64_t)1 << 63;
 }
 
 #endif

@@ -1,0 +1,30 @@
+/* The CPU back end's operations, and what its loops share. */
+#ifndef LAM_CPU_CPU_H
+#define LAM_CPU_CPU_H
+
+#include "backend.h"
+
+/* Values are handled in blocks that stay in the first-level cache. */
+enum { LAM_BLOCK = 1024 };
+
+/* A plain loop that is compiled a second time for AVX2, and chosen when the program loads. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12 &&          \
+    !defined(__SANITIZE_THREAD__) && !LAM_CHECKS_ADDRESSES
+#define LAM_VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define LAM_VECTORISED
+#endif
+
+/* A body that each caller specialises with a constant argument. */
+#define LAM_SPECIALISED static inline __attribute__((always_inline))
+
+lam_status lam_cpu_decode(lam_decode_job *job, lam_error *error);
+lam_status lam_cpu_count_rows(lam_decode_job *job, lam_error *error);
+lam_status lam_cpu_weigh(lam_weigh_job *job, lam_error *error);
+lam_status lam_cpu_shred(lam_encode_job *job, lam_error *error);
+lam_status lam_cpu_measure_fragments(lam_encode_job *job, lam_error *error);
+lam_status lam_cpu_build_dictionaries(lam_encode_job *job, lam_error *error);
+lam_status lam_cpu_fill_bloom_filters(lam_encode_job *job, lam_error *error);
+lam_status lam_cpu_encode_pages(lam_encode_job *job, lam_page_batch *pages, lam_error *error);
+
+#endif

@@ -1,0 +1,286 @@
+/* From Arrow arrays to levels and dense values, and the weights and fragments of their rows. */
+#include "cpu/unpack.h"
+
+enum { WIDE_VALUE = 16, WEIGHED_ROWS_PER_TASK = 1 << 16 };
+
+typedef struct shredding {
+  lam_shredded *data;
+  const lam_node *nodes;
+  uint8_t *values;
+  int64_t entries; /* so far */
+} shredding;
+
+LAM_SPECIALISED unsigned convert_of(int conversion, const uint8_t *restrict from, int width,
+                                    int64_t count, uint8_t *restrict to, int size) {
+  unsigned fault = LAM_FAULT_NONE;
+  for (int64_t i = 0; i < count; i++) {
+    unsigned found = lam_from_arrow(conversion, from + i * width, width, to + i * size, size);
+    fault = found > fault ? found : fault;
+  }
+  return fault;
+}
+
+LAM_VECTORISED static lam_fault convert(const lam_value_type *type, const uint8_t *from,
+                                        int64_t count, uint8_t *to) {
+  int size = type->physical_width, width = type->arrow_width;
+#define SPECIALISE(CONVERSION, WIDTH, SIZE)                                                        \
+  if (type->conversion == (CONVERSION) && size == (SIZE) && width == (WIDTH))                      \
+  return (lam_fault)convert_of(CONVERSION, from, WIDTH, count, to, SIZE)
+  SPECIALISE(LAM_CONVERT_SIGNED, WIDE_VALUE, 8);
+  SPECIALISE(LAM_CONVERT_SIGNED, WIDE_VALUE, 4);
+  SPECIALISE(LAM_CONVERT_SIGNED, 2, 4);
+  SPECIALISE(LAM_CONVERT_SIGNED, 1, 4);
+  SPECIALISE(LAM_CONVERT_UNSIGNED, 2, 4);
+  SPECIALISE(LAM_CONVERT_UNSIGNED, 1, 4);
+  SPECIALISE(LAM_CONVERT_BIG_ENDIAN, WIDE_VALUE, WIDE_VALUE);
+  if (type->conversion != LAM_CONVERT_NONE)
+    return (lam_fault)convert_of(type->conversion, from, width, count, to, size);
+  if (count * width > 0)
+    memcpy(to, from, (size_t)(count * width));
+  return LAM_FAULT_NONE;
+}
+
+/* A head is loaded as a whole word wherever the strings go on for that long. */
+LAM_SPECIALISED lam_fault list_strings_of(const lam_node *node, bool large, int64_t first,
+                                          int64_t count, lam_values *values, lam_text *texts) {
+  const uint8_t *offsets = node->values, *bytes = node->bytes;
+  int64_t start = lam_offset_at(offsets, large, first);
+  int64_t last = lam_offset_at(offsets, large, first + count), sizes = 0;
+  values->text_bytes += last - start;
+  for (int64_t i = 0; i < count; i++) {
+    int64_t end = lam_offset_at(offsets, large, first + i + 1), size = end - start;
+    sizes |= size;
+    if (start + LAM_HEAD_BYTES <= last) {
+      uint64_t mask =
+          ~(uint64_t)UINT32_MAX >> lam_min((uint32_t)size, LAM_HEAD_BYTES) * LAM_BYTE_BITS;
+      texts[i] = (lam_text){bytes + start, (uint32_t)size,
+                            lam_swap32(lam_load32(bytes + start)) & (uint32_t)mask};
+    } else {
+      texts[i] = lam_text_of(size > 0 ? bytes + start : NULL, (uint32_t)lam_max(size, 0));
+    }
+    start = end;
+  }
+  return sizes & ~(int64_t)INT32_MAX ? LAM_FAULT_TOO_LONG : LAM_FAULT_NONE;
+}
+
+/* Gathers `count` values from consecutive positions. */
+LAM_VECTORISED static lam_fault gather_run(shredding *work, int64_t first, int64_t count) {
+  const lam_path *path = &work->data->path;
+  const lam_node *node = &work->nodes[lam_path_nodes(path) - 1];
+  lam_values *values = &work->data->values;
+  int64_t width = lam_dense_width(&path->type);
+  uint8_t *to = work->values + values->count * width;
+  lam_fault fault = LAM_FAULT_NONE;
+  values->count += count;
+  if (node->layout == LAM_LAYOUT_FIXED)
+    return convert(&path->type, node->values + first * path->type.arrow_width, count, to);
+  if (node->layout == LAM_LAYOUT_BYTES)
+    return list_strings_of(node, false, first, count, values, (void *)to);
+  if (node->layout == LAM_LAYOUT_LARGE_BYTES)
+    return list_strings_of(node, true, first, count, values, (void *)to);
+  if (node->layout == LAM_LAYOUT_BITS)
+    lam_bits_to_flags(node->values, first, count, to);
+  for (int64_t i = 0; node->layout == LAM_LAYOUT_BYTE_VIEWS && i < count && !fault; i++)
+    fault = lam_gather_value(&path->type, node, first + i, to + i * width, &values->text_bytes);
+  return fault;
+}
+
+/* Keeps the values whose flag is set. */
+LAM_SPECIALISED int64_t compact_of(uint8_t *values, const uint8_t *flags, int64_t count,
+                                   int width) {
+  int64_t kept = 0;
+  for (int64_t i = 0; i < count; i++) {
+    memmove(values + kept * width, values + i * width, (size_t)width);
+    kept += flags[i];
+  }
+  return kept;
+}
+
+static int64_t compact(uint8_t *values, const uint8_t *flags, int64_t count, int width) {
+  if (width == sizeof(uint32_t))
+    return compact_of(values, flags, count, sizeof(uint32_t));
+  if (width == sizeof(uint64_t))
+    return compact_of(values, flags, count, sizeof(uint64_t));
+  if (width == WIDE_VALUE)
+    return compact_of(values, flags, count, WIDE_VALUE);
+  return width == 1 ? compact_of(values, flags, count, 1) : compact_of(values, flags, count, width);
+}
+
+static lam_fault shred_each(shredding *work, int64_t first, int64_t count) {
+  lam_shredded *data = work->data;
+  const lam_path path = data->path;
+  const lam_node *last = &work->nodes[lam_path_nodes(&path) - 1];
+  int64_t width = lam_dense_width(&path.type);
+  lam_values values = data->values;
+  lam_fault fault = LAM_FAULT_NONE;
+  for (int64_t i = 0; i < count && !fault; i++) {
+    lam_entry entry = lam_resolve(&path, work->nodes, first + i);
+    data->definitions[work->entries + i] = entry.definition;
+    fault = (lam_fault)entry.fault;
+    if (entry.position >= 0)
+      fault = lam_gather_value(&path.type, last, entry.position,
+                               work->values + values.count++ * width, &values.text_bytes);
+  }
+  data->values = values;
+  return fault;
+}
+
+/* Levels come from the bitmaps a node at a time. All the slots are gathered, and the nulls then
+ * squeezed out. What lies under a null may be unfit, so any fault is left to shred_each. */
+LAM_VECTORISED static bool shred_block(shredding *work, int64_t first, int64_t count) {
+  lam_shredded *data = work->data;
+  const lam_path *path = &data->path;
+  uint8_t flags[LAM_BLOCK + LAM_UNPACK_SLACK];
+  uint8_t *restrict definitions = data->definitions + work->entries;
+  uint8_t most = path->most.valid;
+  int64_t position = first + lam_tail_offset(path, work->nodes), at = position;
+  memset(definitions, most, (size_t)count);
+  for (int32_t d = path->depth - 1; d >= path->tail; at -= work->nodes[d--].offset) {
+    const lam_node *node = &work->nodes[d];
+    uint8_t level = (uint8_t)(node->levels.valid - 1);
+    if (!node->validity)
+      continue;
+    if (!node->nullable)
+      return false;
+    lam_bits_to_flags(node->validity, at, count, flags);
+    for (int64_t i = 0; i < count; i++)
+      definitions[i] = flags[i] ? definitions[i] : level;
+  }
+  for (int64_t i = 0; i < count; i++)
+    flags[i] = definitions[i] == most;
+  lam_values before = data->values;
+  int32_t width = lam_dense_width(&path->type);
+  uint8_t *values = work->values + before.count * width;
+  lam_fault fault = gather_run(work, position, count);
+  data->values = before;
+  if (fault)
+    return false;
+  int64_t kept = compact(values, flags, count, width), text_bytes = 0;
+  for (int64_t i = 0; i < kept && lam_is_byte_array(&path->type); i++)
+    text_bytes += ((const lam_text *)(void *)values)[i].size;
+  data->values.count += kept;
+  data->values.text_bytes += text_bytes;
+  return true;
+}
+
+/* Shreds consecutive elements of the tail. */
+static lam_fault shred_elements(shredding *work, int64_t first, int64_t count) {
+  const lam_path *path = &work->data->path;
+  bool is_dense = lam_tail_is_dense(path, work->nodes);
+  bool by_blocks = !path->type.index_width && path->type.layout != LAM_LAYOUT_NULL &&
+                   path->type.layout != LAM_LAYOUT_BYTE_VIEWS;
+  lam_fault fault = LAM_FAULT_NONE;
+  for (int64_t step = 0; count > 0 && !fault; first += step, count -= step, work->entries += step) {
+    step = is_dense ? count : lam_min(count, LAM_BLOCK);
+    if (is_dense && work->data->definitions)
+      memset(work->data->definitions + work->entries, path->most.valid, (size_t)step);
+    if (is_dense)
+      fault = gather_run(work, first + lam_tail_offset(path, work->nodes), step);
+    else if (!by_blocks || step < LAM_PACKED_GROUP || !shred_block(work, first, step))
+      fault = shred_each(work, first, step);
+  }
+  return fault;
+}
+
+/* Stretches whose elements follow each other are shredded together. */
+static lam_fault shred_lists(shredding *work, const lam_slice *slice) {
+  lam_shredded *data = work->data;
+  const lam_path path = data->path;
+  int64_t first = 0, waiting = 0;
+  lam_fault fault = LAM_FAULT_NONE;
+  lam_walk walk;
+  for (int64_t row = 0; row < slice->rows && !fault; row++) {
+    data->row_entries[slice->first_row + row] = (uint32_t)(work->entries + waiting);
+    for (lam_stretch next = lam_walk_row(&path, work->nodes, &walk, slice->first_index + row);
+         next.count && !fault; next = lam_walk_on(&path, work->nodes, &walk)) {
+      data->repetitions[work->entries + waiting] = next.repetition;
+      if (next.first != first + waiting) {
+        fault = shred_elements(work, first, waiting);
+        first = lam_max(next.first, 0);
+        waiting = 0;
+      }
+      if (next.first >= 0)
+        waiting += next.count;
+      else
+        data->definitions[work->entries++] = next.definition;
+      fault = fault ? fault : (lam_fault)next.fault;
+    }
+  }
+  return fault ? fault : shred_elements(work, first, waiting);
+}
+
+static lam_status make_room(lam_encode_job *job, lam_chunk *chunk, uint8_t **values,
+                            lam_error *error) {
+  lam_shredded *data = &chunk->data;
+  for (const lam_slice *slice = chunk->slices;
+       data->path.tail && slice < chunk->slices + chunk->slice_count; slice++) {
+    for (int64_t row = 0; row < slice->rows; row++)
+      data->entries += lam_row_entries(&data->path, slice->nodes, slice->first_index + row);
+  }
+  LAM_TRY(lam_chunk_make_room(job, chunk, values, error));
+  if (data->repetitions)
+    memset(data->repetitions, data->path.most.repetition, (size_t)data->entries);
+  return LAM_OK;
+}
+
+lam_status lam_cpu_shred(lam_encode_job *job, lam_error *error) {
+  for (lam_chunk *chunk = job->chunks; chunk < job->chunks + job->chunk_count; chunk++) {
+    shredding work = {.data = &chunk->data};
+    LAM_TRY(make_room(job, chunk, &work.values, error));
+    for (int64_t i = 0; work.values && i < chunk->slice_count; i++) {
+      const lam_slice *slice = &chunk->slices[i];
+      work.nodes = slice->nodes;
+      lam_fault fault = chunk->data.path.tail
+                            ? shred_lists(&work, slice)
+                            : shred_elements(&work, slice->first_index, slice->rows);
+      LAM_TRY(lam_chunk_fault(chunk, fault, error));
+    }
+  }
+  return LAM_OK;
+}
+
+LAM_VECTORISED static void measure_chunk(const lam_chunk *chunk) {
+  const lam_shredded *data = &chunk->data;
+  const lam_text *texts = (const void *)data->values.data;
+  int64_t first = 0;
+  for (int64_t i = 0; i < chunk->fragment_count; i++) {
+    int64_t end = lam_entries_before(data, (i + 1) * chunk->fragment_rows), text_bytes = 0;
+    int64_t values = data->definitions ? lam_count_equal(data->definitions + first, end - first,
+                                                         data->path.most.valid)
+                                       : end - first;
+    for (int64_t j = 0; j < values && lam_is_byte_array(&data->path.type); j++)
+      text_bytes += texts++->size;
+    chunk->fragments[i] = (lam_fragment){(uint32_t)(end - first), (uint32_t)values, text_bytes};
+    first = end;
+  }
+}
+
+lam_status lam_cpu_measure_fragments(lam_encode_job *job, lam_error *error) {
+  for (int64_t i = 0; i < job->chunk_count; i++) {
+    if (job->chunks[i].wants_measure)
+      measure_chunk(&job->chunks[i]);
+  }
+  return lam_context_check(job->context, error);
+}
+
+static int64_t steps_per_task(const lam_weigh_job *job) {
+  return lam_divide_up(WEIGHED_ROWS_PER_TASK, job->step);
+}
+
+static lam_status weigh_steps(void *state, int64_t index, lam_error *error) {
+  const lam_weigh_job *job = state;
+  int64_t first = index * steps_per_task(job);
+  int64_t end = lam_min(first + steps_per_task(job), lam_divide_up(job->rows, job->step));
+  for (int64_t column = 0; column < job->column_count; column++) {
+    for (int64_t i = first; i < end; i++)
+      job->weights[i] +=
+          lam_rows_weight(&job->paths[column], job->nodes[column], job->first_index + i * job->step,
+                          lam_min(job->step, job->rows - i * job->step));
+  }
+  return lam_context_check(job->context, error);
+}
+
+lam_status lam_cpu_weigh(lam_weigh_job *job, lam_error *error) {
+  int64_t tasks = lam_divide_up(lam_divide_up(job->rows, job->step), steps_per_task(job));
+  return lam_parallel_for(job->context, tasks, weigh_steps, job, error);
+}

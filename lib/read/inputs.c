@@ -1,0 +1,119 @@
+/* A reader's files, each with the selected fields as that file stores them. */
+#include "read/reader.h"
+
+#include "filter/bind.h"
+
+#include <string.h>
+
+typedef struct opening {
+  lam_reader *reader;
+  const lam_reader_options *options;
+  lam_reader_options filter_options;
+} opening;
+
+static int64_t find_leaf(const lam_input *input, const lam_field *leaf) {
+  int64_t index = 0;
+  while (index < input->leaf_count &&
+         (input->leaves[index]->column != leaf->column ||
+          input->leaves[index]->parent != &input->schema.root || leaf->parent->parent))
+    index++;
+  return index;
+}
+
+/* A top-level column that is both returned and filtered on is decoded once. */
+static lam_status list_leaves(lam_input *input, lam_error *error) {
+  const lam_schema *filter = &input->filter_schema;
+  input->leaf_count = input->schema.leaf_count;
+  LAM_TRY(LAM_NEW(&input->arena, input->leaves, input->leaf_count + filter->leaf_count, error));
+  LAM_TRY(LAM_NEW(&input->arena, input->filter_leaves, filter->leaf_count, error));
+  for (int64_t i = 0; i < input->leaf_count; i++)
+    input->leaves[i] = input->schema.leaves[i];
+  for (int64_t i = 0; i < filter->leaf_count; i++) {
+    input->filter_leaves[i] = find_leaf(input, filter->leaves[i]);
+    if (input->filter_leaves[i] == input->leaf_count)
+      input->leaves[input->leaf_count++] = filter->leaves[i];
+  }
+  return LAM_OK;
+}
+
+static lam_status select_fields(const opening *work, lam_input *input, lam_error *error) {
+  const lam_footer *footer = &input->file->footer;
+  LAM_TRY(lam_schema_from_footer(footer, work->options, &input->arena, &input->schema, error));
+  if (work->options->filter)
+    LAM_TRY(lam_schema_from_footer(footer, &work->filter_options, &input->arena,
+                                   &input->filter_schema, error));
+  return list_leaves(input, error);
+}
+
+static lam_status open_input(void *state, int64_t index, lam_error *error) {
+  const opening *work = state;
+  lam_input *input = &work->reader->inputs[index];
+  return lam_error_at(error, select_fields(work, input, error), "%s",
+                      lam_source_name(&input->file->source));
+}
+
+static lam_status match_first(const lam_reader *reader, const lam_input *input, lam_error *error) {
+  const lam_input *first = reader->inputs;
+  lam_status status = lam_schema_match(&first->schema, &input->schema, error);
+  if (status == LAM_OK && reader->filter)
+    status = lam_schema_match(&first->filter_schema, &input->filter_schema, error);
+  return lam_error_at(error, status, "%s does not match %s", lam_source_name(&input->file->source),
+                      lam_source_name(&first->file->source));
+}
+
+static lam_status check_row_number(const lam_reader *reader, lam_error *error) {
+  const lam_field *root = &reader->inputs->schema.root;
+  const char *name = reader->options.row_number_column;
+  for (int64_t i = 0; name && i < root->child_count; i++) {
+    if (strcmp(root->children[i].name, name) == 0)
+      return LAM_FAIL(error, LAM_ERROR_ARGUMENT,
+                      "%s already has a column \"%s\"; give --row-number another name",
+                      lam_source_name(&reader->inputs->file->source), name);
+  }
+  return LAM_OK;
+}
+
+lam_status lam_inputs_open(lam_reader *reader, lam_file *const *files,
+                           const lam_reader_options *options, lam_error *error) {
+  opening work = {reader, options, *options};
+  for (int64_t i = 0; i < reader->input_count; i++)
+    reader->inputs[i] =
+        (lam_input){.file = lam_file_retain(files[i]), .arena = {.pool = reader->context->host}};
+  for (int64_t i = 0; i < reader->input_count; i++) {
+    reader->inputs[i].first_row = reader->stats.rows_total;
+    if (__builtin_add_overflow(reader->stats.rows_total, files[i]->footer.rows,
+                               &reader->stats.rows_total))
+      return LAM_FAIL(error, LAM_ERROR_INVALID, "the files claim over 2^63 rows");
+  }
+  if (options->filter)
+    LAM_TRY(
+        lam_filter_columns(options->filter, &reader->arena, &work.filter_options.columns, error));
+  LAM_TRY(lam_parallel_for(reader->context, reader->input_count, open_input, &work, error));
+  lam_input *first = reader->inputs;
+  if (options->filter)
+    LAM_TRY(lam_filter_bind(options->filter, &first->filter_schema, &reader->arena, &reader->filter,
+                            error));
+  for (int64_t i = 1; i < reader->input_count; i++)
+    LAM_TRY(match_first(reader, &reader->inputs[i], error));
+  if (reader->input_count > 1)
+    LAM_TRY(lam_schema_forget_rows(&first->schema, &first->arena, error));
+  return check_row_number(reader, error);
+}
+
+void lam_inputs_close(lam_reader *reader) {
+  for (int64_t i = 0; reader->inputs && i < reader->input_count; i++) {
+    lam_arena_clear(&reader->inputs[i].arena);
+    lam_file_release(reader->inputs[i].file);
+  }
+}
+
+lam_status lam_input_fetch(lam_reader *reader, const lam_input *input, lam_range range,
+                           lam_arena *arena, lam_span *bytes, lam_error *error) {
+  uint8_t *room = NULL;
+  LAM_TRY(LAM_TAKE(arena, room, range.size, error));
+  __atomic_fetch_add(&reader->stats.bytes_fetched, range.size, __ATOMIC_RELAXED);
+  *bytes = (lam_span){room, range.size};
+  const lam_source *source = &input->file->source;
+  return lam_error_at(error, lam_source_read(source, range, room, error), "%s",
+                      lam_source_name(source));
+}
