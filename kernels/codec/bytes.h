@@ -6,6 +6,15 @@
 #include "codec/codec.h"
 #include "runtime/warp.h"
 
+#ifndef X_DEC
+#define X_DEC 1024
+#endif
+#ifndef X_ENC
+#define X_ENC 768
+#endif
+#ifndef X_FLIGHT
+#define X_FLIGHT 4
+#endif
 enum { BYTE_BITS = 8, BYTE_VALUES = 256, WORD_BYTES = 4, WORD_BITS = 32 };
 
 LAM_DEVICE lam_codec_item load_item(const lam_codec_item *items, int64_t index) {

@@ -1,19 +1,20 @@
 /* Turns LZ77 sequences into bytes, for Snappy, LZ4 and zstd alike.
  *
- * A team of WARPS warps (one warp, or a whole block) brings one sequence for each thread, and
- * produces their bytes a window at a time. Each byte of the window has a cell in shared memory.
+ * A team brings one sequence for each thread. Each sets
+ * a bit where its sequence ends, so that counting bits tells any byte which sequence it is in. The
+ * team then produces a window at a time, with a few bytes for each thread:
  *
- *   gather:  a cell gets its byte if that is a literal or was written before the window, and
- *            otherwise the number of the earlier cell that it repeats;
- *   resolve: threads follow those numbers to a byte, and store four bytes at a time.
+ *   gather:  a byte is loaded if it is a literal or repeats one from before the window, and
+ *            otherwise its cell in shared memory gets the number of the cell that it repeats;
+ *   resolve: threads follow those numbers until they reach a byte.
  *
  * So a window waits for device memory once, however its matches depend on each other. */
 #ifndef LAM_CODEC_COPY_ENGINE_H
 #define LAM_CODEC_COPY_ENGINE_H
 
-#include "codec/bytes.h"
+#include "codec/team.h"
 
-enum { CELLS_FOR_WARP = 512, ROWS_IN_FLIGHT = 8, CELL_BITS = 16 };
+enum { SPAN_FOR_WARP = 512 };
 
 /* Literal bytes and then a match, by their places in the output. It starts where the one before
  * ends. Only the last ones of a batch may be empty. */
@@ -30,8 +31,12 @@ LAM_DEVICE sequence no_sequence() {
 }
 
 template <int WARPS> struct copy_engine {
+  /* A block's barriers cost more than a warp's, so it takes more bytes between them. */
+  enum { ROWS = WARPS == 1 ? X_FLIGHT : 8, WINDOW_BYTES = WARPS * WARP_SIZE * ROWS };
   sequence sequences[WARPS * WARP_SIZE];
-  __align__(8) uint16_t cells[WARPS * CELLS_FOR_WARP + WORD_BYTES];
+  __align__(
+      16) uint32_t ends[WARPS * SPAN_FOR_WARP / WARP_SIZE]; /* a bit for each byte of a span */
+  uint16_t cells[WINDOW_BYTES]; /* a byte, or BYTE_VALUES plus an earlier cell's number */
 };
 
 /* The part of the output to produce. The caller has checked the sequences that reach into it. */
@@ -41,17 +46,6 @@ struct copy_range {
   uint32_t start;
   uint32_t end;
 };
-
-template <int WARPS> LAM_DEVICE int team_rank() {
-  return WARPS == 1 ? lane_index() : (int)threadIdx.x;
-}
-
-template <int WARPS> LAM_DEVICE void team_sync() {
-  if (WARPS == 1)
-    warp_sync();
-  else
-    block_sync();
-}
 
 /* The number of the sequence that holds the byte at `position`. */
 template <int WARPS>
@@ -65,120 +59,97 @@ LAM_DEVICE int find_sequence(const copy_engine<WARPS> *engine, uint32_t position
   return first + __popc(warp_ballot(engine->sequences[first + lane].end <= position));
 }
 
-/* Cell 0 is at the aligned word that holds the window's first byte. */
-LAM_DEVICE uint32_t first_cell_position(const copy_range &window) {
-  return window.start - misalignment(window.output + window.start, WORD_BYTES);
-}
-
+/* Lanes past the window's end repeat its last byte, which spares every load a condition. */
 LAM_DEVICE uint32_t gather_cell(sequence owner, const copy_range &window, uint32_t position) {
+  position = min(position, window.end - 1);
   bool is_literal = position < owner.match_start;
-  uint32_t source = position + (is_literal ? owner.literal_shift : 0 - owner.offset);
-  uint32_t cell = BYTE_VALUES + source - first_cell_position(window);
-  if (is_literal || source < window.start)
-    cell = (is_literal ? window.literals : window.output)[source];
-  return cell;
-}
-
-/* One warp fills the cells from `start` to `end`. `first` is the sequence at `start`. */
-template <int WARPS>
-LAM_DEVICE void gather_cells(copy_engine<WARPS> *engine, const copy_range &window, int first,
-                             uint32_t start, uint32_t end) {
-  int lane = lane_index();
-  while (start < end) {
-    bool exists = first + lane < WARPS * WARP_SIZE;
-    uint32_t sequence_end = exists ? engine->sequences[first + lane].end : UINT32_MAX;
-    uint32_t stop = min(end, start + ROWS_IN_FLIGHT * WARP_SIZE);
-    if (WARPS > 1)
-      stop = min(stop, from_last_lane(sequence_end));
-    uint32_t cells[ROWS_IN_FLIGHT] = {0};
-    int row_first = first;
-    LAM_UNROLL
-    for (int row = 0; row < ROWS_IN_FLIGHT; row++) {
-      uint32_t row_start = start + row * WARP_SIZE;
-      if (row_start >= stop)
-        break;
-      uint32_t last_lane = sequence_end - 1 - row_start;
-      uint32_t last_lanes = warp_or(last_lane < WARP_SIZE ? 1U << last_lane : 0U);
-      if (row_start + lane < stop)
-        cells[row] = gather_cell(engine->sequences[row_first + lanes_before(last_lanes)], window,
-                                 row_start + lane);
-      row_first += __popc(last_lanes);
-    }
-    uint16_t *mine = &engine->cells[start + lane - first_cell_position(window)];
-    LAM_UNROLL
-    for (int row = 0; row < ROWS_IN_FLIGHT; row++)
-      if (row * WARP_SIZE < (int)(stop - start) - lane)
-        mine[row * WARP_SIZE] = (uint16_t)cells[row];
-    first += __popc(warp_ballot(sequence_end <= stop));
-    start = stop;
-  }
-}
-
-/* Takes each of two cells one step nearer to its byte. */
-LAM_DEVICE uint32_t follow_pair(const volatile uint16_t *cells, uint32_t pair) {
-  uint32_t low = low_bits(pair, CELL_BITS);
-  uint32_t high = pair >> CELL_BITS;
-  if (low >= BYTE_VALUES)
-    low = cells[low - BYTE_VALUES];
-  if (high >= BYTE_VALUES)
-    high = cells[high - BYTE_VALUES];
-  return high << CELL_BITS | low;
+  uint32_t source = is_literal ? position + owner.literal_shift : position - owner.offset;
+  uint32_t byte = in_device_memory(is_literal ? window.literals : window.output)[source];
+  return is_literal || source < window.start ? byte : source - window.start + BYTE_VALUES;
 }
 
 /* Threads write their progress back while others read it, which halves every chain in each round.
  * No barrier is needed: whichever value a cell is seen to have, it leads to the same byte. */
-LAM_DEVICE uint32_t resolve_word(volatile uint16_t *cells, uint32_t index) {
-  const uint32_t unresolved = 0xff00ff00;
-  const uint32_t even_bytes = 0x6420;
-  volatile uint64_t *mine = (volatile uint64_t *)&cells[index];
-  uint64_t four = *mine;
-  uint32_t low = (uint32_t)four;
-  uint32_t high = (uint32_t)(four >> WORD_BITS);
-  while ((low | high) & unresolved) {
-    low = follow_pair(cells, low);
-    high = follow_pair(cells, high);
-    *mine = (uint64_t)high << WORD_BITS | low;
+template <int ROWS>
+LAM_DEVICE void resolve_cells(volatile uint16_t *cells, uint32_t first, uint32_t (&mine)[ROWS]) {
+  for (;;) {
+    uint32_t all = 0;
+    LAM_UNROLL
+    for (int row = 0; row < ROWS; row++)
+      all |= mine[row];
+    if (all < BYTE_VALUES)
+      return;
+    LAM_UNROLL
+    for (int row = 0; row < ROWS; row++)
+      if (mine[row] >= BYTE_VALUES)
+        mine[row] = cells[mine[row] - BYTE_VALUES];
+    LAM_UNROLL
+    for (int row = 0; row < ROWS; row++)
+      cells[first + row * WARP_SIZE] = (uint16_t)mine[row];
   }
-  return __byte_perm(low, high, even_bytes);
 }
 
+/* `ends` are the bits from the window's start. Returns the sequence that this warp stopped in. */
 template <int WARPS>
-LAM_DEVICE void copy_window(copy_engine<WARPS> *engine, const copy_range &window, int first) {
-  uint32_t rank = (uint32_t)team_rank<WARPS>();
-  uint32_t head = window.start - first_cell_position(window);
-  uint32_t cell_end = head + window.end - window.start;
-  if (rank < head)
-    engine->cells[rank] = 0;
-  if (rank < WORD_BYTES)
-    engine->cells[cell_end + rank] = 0;
-
-  uint32_t start = window.start;
-  uint32_t end = window.end;
-  if (WARPS > 1) {
-    uint32_t rows = (end - start + WARPS * WARP_SIZE - 1) / (WARPS * WARP_SIZE);
-    start += warp_in_block() * rows * WARP_SIZE;
-    end = min(end, start + rows * WARP_SIZE);
-    first = start < end ? find_sequence(engine, start) : 0;
+LAM_DEVICE int copy_window(copy_engine<WARPS> *engine, const copy_range &window,
+                           const uint32_t *ends, int owner) {
+  const int ROWS = copy_engine<WARPS>::ROWS;
+  int first_row = WARPS == 1 ? 0 : warp_in_block() * ROWS;
+  uint32_t first = first_row * WARP_SIZE + lane_index();
+  int size = (int)(window.end - window.start);
+  uint32_t cells[ROWS];
+  bool takes_part = WARPS == 1 || first_row * WARP_SIZE < size;
+  if (takes_part) {
+    if (WARPS > 1)
+      owner = find_sequence(engine, window.start + first_row * WARP_SIZE);
+    LAM_UNROLL
+    for (int row = 0; row < ROWS; row++) {
+      uint32_t last_bytes = ends[first_row + row];
+      cells[row] = gather_cell(engine->sequences[owner + lanes_before(last_bytes)], window,
+                               window.start + first + row * WARP_SIZE);
+      owner += __popc(last_bytes);
+    }
+    LAM_UNROLL
+    for (int row = 0; row < ROWS; row++)
+      engine->cells[first + row * WARP_SIZE] = (uint16_t)cells[row];
   }
-  gather_cells(engine, window, first, start, end);
   team_sync<WARPS>();
-
-  uint8_t *target = window.output + window.start - head;
-  for (uint32_t i = rank * WORD_BYTES; i < cell_end; i += WARPS * WARP_SIZE * WORD_BYTES) {
-    uint32_t word = resolve_word(engine->cells, i);
-    uint32_t skip = i == 0 ? head : 0;
-    if (skip == 0 && i + WORD_BYTES <= cell_end)
-      *(uint32_t *)(target + i) = word;
-    else
-      store_bytes(target + i + skip, word >> skip * BYTE_BITS,
-                  min(cell_end - i, (uint32_t)WORD_BYTES) - skip);
+  if (takes_part) {
+    resolve_cells(engine->cells, first, cells);
+    uint8_t *target = in_device_memory(window.output) + (window.start + first);
+    LAM_UNROLL
+    for (int row = 0; row < ROWS; row++)
+      if (row * WARP_SIZE < size - (int)first)
+        target[row * WARP_SIZE] = (uint8_t)cells[row];
   }
+  team_sync<WARPS>();
+  return owner;
+}
+
+/* The bits are clear before and after. */
+template <int WARPS>
+LAM_DEVICE void copy_span(copy_engine<WARPS> *engine, const copy_range &span, uint32_t my_end,
+                          int owner) {
+  uint32_t last_byte = my_end - 1 - span.start;
+  bool ends_inside = last_byte < span.end - 1 - span.start;
+  if (ends_inside)
+    atomicOr(&engine->ends[last_byte / WARP_SIZE], 1U << last_byte % WARP_SIZE);
+  team_sync<WARPS>();
+  const uint32_t *ends = engine->ends;
+  LAM_NO_UNROLL
+  for (copy_range window = span; window.start < span.end; window.start = window.end) {
+    window.end = min(span.end, window.start + copy_engine<WARPS>::WINDOW_BYTES);
+    owner = copy_window(engine, window, ends, owner);
+    ends += copy_engine<WARPS>::WINDOW_BYTES / WARP_SIZE;
+  }
+  if (ends_inside)
+    engine->ends[last_byte / WARP_SIZE] = 0;
 }
 
 /* Copies straight from memory if a long stretch at the range's start allows it, and returns its
  * size or 0. What a match has already produced repeats, so its reach doubles with each call. */
 template <int WARPS> LAM_DEVICE uint32_t copy_long_run(sequence owner, const copy_range &range) {
-  const uint32_t shortest = WARPS * CELLS_FOR_WARP / 2;
+  const uint32_t shortest = WARPS * SPAN_FOR_WARP / 2;
   bool is_literal = range.start < owner.match_start;
   uint32_t size = min(is_literal ? owner.match_start : owner.end, range.end) - range.start;
   if (size < shortest)
@@ -197,19 +168,25 @@ template <int WARPS> LAM_DEVICE uint32_t copy_long_run(sequence owner, const cop
   return size;
 }
 
+/* Comes before a team's first use of an engine. */
+template <int WARPS> LAM_DEVICE void start_engine(copy_engine<WARPS> *engine) {
+  if (team_rank<WARPS>() < LAM_COUNT_OF(engine->ends))
+    engine->ends[team_rank<WARPS>()] = 0;
+}
+
 /* On return, the whole team can read the bytes. */
 template <int WARPS>
 LAM_DEVICE void copy_sequences(copy_engine<WARPS> *engine, sequence mine, copy_range range) {
   engine->sequences[team_rank<WARPS>()] = mine;
   team_sync<WARPS>();
   while (range.start < range.end) {
-    int first = find_sequence(engine, range.start);
-    uint32_t size = copy_long_run<WARPS>(engine->sequences[first], range);
+    int owner = find_sequence(engine, range.start);
+    uint32_t size = copy_long_run<WARPS>(engine->sequences[owner], range);
     if (size == 0) {
-      copy_range window = range;
-      window.end = min(range.end, first_cell_position(range) + WARPS * CELLS_FOR_WARP);
-      copy_window(engine, window, first);
-      size = window.end - window.start;
+      copy_range span = range;
+      size = min(range.end - range.start, (uint32_t)WARPS * SPAN_FOR_WARP);
+      span.end = span.start + size;
+      copy_span(engine, span, mine.end, owner);
     }
     range.start += size;
     team_sync<WARPS>();

@@ -17,15 +17,19 @@ enum {
   SHORTEST_SEGMENT = 256,
   RUN_UP_BYTES = 128,
   LONGEST_GUESSED_ELEMENT = 1024,
+  LONGEST_SEGMENT = 8000, /* at most 6 bytes of input make one of output */
   MENDING_ROUNDS = 2
 };
 
 /* The elements that start in one segment. */
-struct segment {
+struct __align__(16) segment {
   uint32_t entry; /* the first one, or NOWHERE */
   uint32_t exit;  /* the one after the last, or NOWHERE */
   uint32_t produced;
+  uint32_t elements;
 };
+
+enum page_verdict : uint32_t { PAGE_IN_TILES, PAGE_IN_ORDER, PAGE_DAMAGED };
 
 /* An element at or shortly before a tile's first byte. */
 struct checkpoint {
@@ -39,7 +43,8 @@ struct tile_job {
   lam_parts tiles;         /* of the pages that have more than one */
   segment *segments;       /* SEGMENTS_FOR_TILE for each tile */
   checkpoint *checkpoints; /* one for each tile */
-  uint32_t *needs_order;   /* at a page's first tile: its tiles cannot be decoded on their own */
+  uint32_t *verdicts;      /* a page_verdict, at the page's first tile */
+  uint32_t *chain_lengths; /* likewise */
   uint32_t *first_bad;
 };
 
@@ -60,14 +65,15 @@ LAM_DEVICE bool is_worth_guessing(const lam_codec_item &item) {
 
 template <typename Format>
 LAM_DEVICE segment walk_segment(const element_stream &input, uint32_t entry, uint32_t end) {
-  segment walked = {entry, entry, 0};
+  segment walked = {entry, entry, 0, 0};
   while (walked.exit < end) {
     element found = Format::read(input, walked.exit);
     walked.produced += min(found.literal_length + found.match_length, (uint32_t)INT32_MAX);
     walked.exit = walked.produced <= INT32_MAX ? found.next : NOWHERE;
+    walked.elements++;
   }
   bool has_given_up = input.is_guess && walked.exit == NOWHERE;
-  return entry >= end || has_given_up ? segment{NOWHERE, NOWHERE, 0} : walked;
+  return entry >= end || has_given_up ? segment{NOWHERE, NOWHERE, 0, 0} : walked;
 }
 
 /* An unusual element is taken as a sign of being out of step, and the walk slips by a byte. */
@@ -106,7 +112,7 @@ template <typename Format> LAM_KERNEL(SEGMENTS_FOR_TILE) guess_segments(tile_job
     element_stream input = {item.input, item.input_size, true};
     uint32_t size = segment_bytes(item);
     uint32_t start = (part.index * SEGMENTS_FOR_TILE + threadIdx.x) * size;
-    segment mine = {NOWHERE, NOWHERE, 0};
+    segment mine = {NOWHERE, NOWHERE, 0, 0};
     if (start < input.size) {
       uint32_t entry = start ? guess_entry<Format>(input, start) : Format::first_element(item);
       mine = walk_segment<Format>(input, entry, min(start + size, input.size));
@@ -117,51 +123,67 @@ template <typename Format> LAM_KERNEL(SEGMENTS_FOR_TILE) guess_segments(tile_job
   }
 }
 
-/* Moves `here` over as many of the next 32 segments as follow on from it: at least one. */
-template <typename Format>
-LAM_DEVICE bool chain_some_segments(const lam_codec_item &item, segment *segments,
-                                    checkpoint *checkpoints, checkpoint *here) {
+struct chain {
+  segment *segments;
+  checkpoint *checkpoints;
+  checkpoint here;
+  uint32_t length;
+  uint32_t elements;
+};
+
+/* Takes as many of the next 32 segments as follow on from the chain, which is at least one. They
+ * move to the front of the page's list, with `elements` counted from the start of the page. */
+template <typename Format> LAM_DEVICE bool extend_chain(const lam_codec_item &item, chain *self) {
   int lane = lane_index();
   uint32_t size = segment_bytes(item);
-  uint32_t index = here->position / size + lane;
+  uint32_t index = self->here.position / size + lane;
   bool exists = (uint64_t)index * size < item.input_size;
   bool is_kept = exists && is_worth_guessing(item);
-  segment mine = is_kept ? segments[index] : segment{NOWHERE, NOWHERE, 0};
+  segment mine = is_kept ? self->segments[index] : segment{NOWHERE, NOWHERE, 0, 0};
 
   element_stream input = {item.input, item.input_size, lane > 0};
-  uint32_t entry = from_lane_before(mine.exit, here->position);
+  uint32_t entry = from_lane_before(mine.exit, self->here.position);
   if (exists && mend_segment<Format>(input, index * size, size, entry, &mine) && is_kept)
-    segments[index] = mine;
+    self->segments[index] = mine;
   warp_sync();
-  entry = from_lane_before(mine.exit, here->position);
+  entry = from_lane_before(mine.exit, self->here.position);
   int count = first_lane(warp_ballot(entry == NOWHERE || mine.entry != entry));
 
-  uint64_t end = here->produced + warp_prefix_sum<uint64_t>(lane < count ? mine.produced : 0);
+  uint64_t end = self->here.produced + warp_prefix_sum<uint64_t>(lane < count ? mine.produced : 0);
   uint64_t total = from_last_lane(end);
   if (total > item.output_size)
     return false;
-  uint32_t start = (uint32_t)end - mine.produced;
-  if (lane < count)
+  mine.elements = self->elements + warp_prefix_sum(lane < count ? mine.elements : 0);
+  if (lane < count) {
+    uint32_t start = (uint32_t)end - mine.produced;
     for (uint32_t tile = (start + TILE_BYTES - 1) / TILE_BYTES; tile * TILE_BYTES < end; tile++)
-      checkpoints[tile] = checkpoint{mine.entry, start};
-  *here = checkpoint{warp_shuffle(mine.exit, count - 1), (uint32_t)total};
+      self->checkpoints[tile] = checkpoint{mine.entry, start};
+    self->segments[self->length + lane] = mine;
+  }
+  self->here = checkpoint{warp_shuffle(mine.exit, count - 1), (uint32_t)total};
+  self->length += count;
+  self->elements = from_last_lane(mine.elements);
+  warp_sync();
   return true;
 }
 
-/* A warp for each page. A damaged page is left for the decoder that goes in order to report. */
+/* A warp for each page. */
 template <typename Format> LAM_KERNEL(WARP_SIZE) chain_segments(tile_job job) {
   for (int64_t tile = blockIdx.x; tile < job.tiles.count; tile += gridDim.x) {
     lam_part part = job.tiles.table[tile];
     if (part.index != 0)
       continue;
     lam_codec_item item = load_item(job.items, part.item);
-    checkpoint here = {Format::first_element(item), 0};
-    bool fits = true;
-    while (fits && here.position < item.input_size)
-      fits = chain_some_segments<Format>(item, job.segments + tile * SEGMENTS_FOR_TILE,
-                                         job.checkpoints + tile, &here);
-    if (lane_index() == 0)
-      job.needs_order[tile] = here.position != item.input_size || here.produced != item.output_size;
+    chain self = {job.segments + tile * SEGMENTS_FOR_TILE, job.checkpoints + tile,
+                  checkpoint{Format::first_element(item), 0}, 0, 0};
+    bool fits = segment_bytes(item) <= LONGEST_SEGMENT;
+    while (fits && self.here.position < item.input_size)
+      fits = extend_chain<Format>(item, &self);
+    fits = self.here.position == item.input_size && self.here.produced == item.output_size;
+    if (lane_index() == 0) {
+      job.verdicts[tile] = fits ? PAGE_IN_TILES : PAGE_DAMAGED;
+      job.chain_lengths[tile] = self.length;
+    }
   }
 }
 

@@ -87,6 +87,7 @@ struct lz4_format {
   FORMAT_FUNCTION void write_length(uint8_t *to, uint32_t length) {
     if (length < NIBBLE_MORE)
       return;
+    LAM_NO_UNROLL
     for (length -= NIBBLE_MORE; length >= BYTE_MORE; length -= BYTE_MORE)
       *to++ = BYTE_MORE;
     *to = (uint8_t)length;

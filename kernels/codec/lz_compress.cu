@@ -75,7 +75,7 @@ LAM_DEVICE uint32_t finish_page(uint8_t *output, const piece &input, piece_body 
 }
 
 /* The pieces of large pages come first, and then every page, of which the large are passed over. */
-template <typename Format> LAM_KERNEL(WARP_SIZE) compress_pieces(piece_job job) {
+template <typename Format> LAM_KERNEL_FITTING(WARP_SIZE, X_ENC) compress_pieces(piece_job job) {
   __shared__ match_finder finder;
   for (int64_t unit = blockIdx.x; unit < job.pieces.count + job.count; unit += gridDim.x) {
     bool is_piece = unit < job.pieces.count;
@@ -87,9 +87,10 @@ template <typename Format> LAM_KERNEL(WARP_SIZE) compress_pieces(piece_job job) 
       continue;
     piece input = piece_of(item, part.index, SHORTEST_MATCH, Format::LAST_MATCH_STARTS,
                            Format::LAST_MATCH_ENDS);
-    element_writer<Format> writer = {is_piece ? job.pieces.scratch + part.scratch : item.output,
-                                     is_piece,
-                                     {input.size, 0, 0, 0}};
+    element_writer<Format> writer = {
+        in_device_memory(is_piece ? job.pieces.scratch + part.scratch : item.output),
+        is_piece,
+        {input.size, 0, 0, 0}};
     if (!is_piece && lane_index() == 0)
       writer.body.size = Format::write_preamble(item.output, input.size);
     writer.body.size = warp_shuffle(writer.body.size, 0);

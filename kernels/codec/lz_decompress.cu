@@ -1,4 +1,7 @@
-/* Decompresses Snappy and LZ4: a warp for each small page, and for each tile of a large one. */
+/* Decompresses Snappy and LZ4: a warp for each small page, and for each tile of a large one.
+ *
+ * Neither format promises that tiles are independent. libsnappy's are, and liblz4's are not. A tile
+ * that finds a match reaching out of it gives up, and a block then decodes its page in order. */
 #include "codec/copy_engine.h"
 #include "codec/find_tiles.h"
 #include "codec/formats.h"
@@ -9,7 +12,10 @@ enum {
   THREADS = 2 * WARP_SIZE,
   STAGE_BYTES = WARP_SIZE * VECTOR_BYTES,
   ELEMENTS_IN_WINDOW = WARP_SIZE / 2, /* an element has at least two bytes */
-  LONG_ELEMENT = 4096
+  LONG_ELEMENT = 4096,
+  ORDER_WARPS = 16,
+  ORDER_THREADS = ORDER_WARPS * WARP_SIZE,
+  ORDER_QUEUE = 4096
 };
 
 struct tile_memory {
@@ -85,6 +91,12 @@ LAM_DEVICE element next_elements(tile_memory *memory, parser *self, int *count) 
   return mine;
 }
 
+LAM_DEVICE sequence sequence_of(const element &found, uint32_t end) {
+  uint32_t match_start = end - found.match_length;
+  return sequence{end, match_start, found.literal_at - (match_start - found.literal_length),
+                  found.offset};
+}
+
 /* Produces the output from `start` to `end`. False if the page is damaged, or if these bytes depend
  * on earlier ones. */
 template <typename Format>
@@ -97,20 +109,17 @@ LAM_DEVICE bool decode_range(tile_memory *memory, const lam_codec_item &item, ch
     int count;
     element mine = next_elements<Format>(memory, &self, &count);
     uint32_t length = mine.literal_length + mine.match_length;
-    uint32_t my_end = produced + warp_prefix_sum(length);
-    uint32_t my_start = my_end - length;
-    uint32_t match_start = my_start + mine.literal_length;
+    sequence copy = sequence_of(mine, produced + warp_prefix_sum(length));
 
     /* The sums can wrap, but not before the first lane that overruns the output. */
-    bool is_bad = mine.next == NOWHERE || length > item.output_size - my_start;
-    if (mine.match_length > 0 && my_end > start && match_start < end)
-      is_bad |= match_start <= start || mine.offset - 1 >= match_start - start;
+    bool is_bad = mine.next == NOWHERE || length > item.output_size - (copy.end - length);
+    if (mine.match_length > 0 && copy.end > start && copy.match_start < end)
+      is_bad |= copy.match_start <= start || mine.offset - 1 >= copy.match_start - start;
     if (warp_ballot(is_bad))
       return false;
 
-    sequence copy = {my_end, match_start, mine.literal_at - my_start, mine.offset};
     copy_range range = {item.output, item.input, max(produced, start), 0};
-    produced = from_last_lane(my_end);
+    produced = from_last_lane(copy.end);
     range.end = min(produced, end);
     copy_sequences(&memory->engine, lane_index() < count ? copy : no_sequence(), range);
     if (produced >= end && end < item.output_size)
@@ -120,17 +129,19 @@ LAM_DEVICE bool decode_range(tile_memory *memory, const lam_codec_item &item, ch
 }
 
 /* The tiles of large pages come first, and then every page, of which the large are passed over. */
-template <typename Format> LAM_KERNEL(THREADS) decode_tiles(tile_job job) {
+template <typename Format> LAM_KERNEL_FITTING(THREADS, X_DEC) decode_tiles(tile_job job) {
   __shared__ tile_memory memories[THREADS / WARP_SIZE];
+  start_engine(&memories[warp_in_block()].engine);
   for (int64_t unit = warp_in_grid(); unit < job.tiles.count + job.count; unit += warps_in_grid()) {
     bool is_tile = unit < job.tiles.count;
     lam_part part = {(uint32_t)(unit - job.tiles.count), 0, 0};
     if (is_tile)
       part = job.tiles.table[unit];
     lam_codec_item item = load_item(job.items, part.item);
-    uint32_t *needs_order = is_tile ? &job.needs_order[unit - part.index] : NULL;
+    uint32_t *verdict = is_tile ? &job.verdicts[unit - part.index] : NULL;
     bool is_empty = item.input_size == 0 && item.output_size == 0;
-    if (warp_ballot(is_tile ? *needs_order != 0 : item.output_size > TILE_BYTES || is_empty))
+    if (warp_ballot(is_tile ? *verdict != PAGE_IN_TILES
+                            : item.output_size > TILE_BYTES || is_empty))
       continue;
     checkpoint from = is_tile ? job.checkpoints[unit] : checkpoint{Format::first_element(item), 0};
     uint32_t start = part.index * TILE_BYTES;
@@ -139,40 +150,96 @@ template <typename Format> LAM_KERNEL(THREADS) decode_tiles(tile_job job) {
         lane_index() > 0)
       continue;
     if (is_tile)
-      atomicOr(needs_order, 1U);
+      *verdict = PAGE_IN_ORDER;
     else
       atomicMin(job.first_bad, part.item);
   }
 }
 
-template <typename Format> LAM_KERNEL(WARP_SIZE) decode_in_order(tile_job job) {
-  __shared__ tile_memory memory;
+struct order_memory {
+  copy_engine<ORDER_WARPS> engine;
+  team_totals<ORDER_WARPS> totals;
+  uint32_t queue[ORDER_QUEUE];
+};
+
+static_assert(LONGEST_SEGMENT / 2 < ORDER_QUEUE, "any segment's elements must fit in the queue");
+
+/* A thread for each of as many segments as fit lists their elements. Returns how many did. */
+template <typename Format>
+LAM_DEVICE uint32_t queue_segments(order_memory *memory, const element_stream &input,
+                                   const segment *chained, uint32_t first, uint32_t length) {
+  uint32_t index = first + threadIdx.x;
+  uint32_t base = first > 0 ? chained[first - 1].elements : 0;
+  bool fits = index < length && chained[index].elements - base <= ORDER_QUEUE;
+  if (fits) {
+    uint32_t position = chained[index].entry;
+    uint32_t end = chained[index].elements - base;
+    for (uint32_t i = index > 0 ? chained[index - 1].elements - base : 0; i < end; i++) {
+      memory->queue[i] = position;
+      position = Format::read(input, position).next;
+    }
+  }
+  return team_prefix_sum(&memory->totals, fits).total;
+}
+
+/* The chain has checked every length, which leaves the offsets. */
+template <typename Format>
+LAM_DEVICE bool decode_chain(order_memory *memory, const lam_codec_item &item,
+                             const segment *chained, uint32_t length) {
+  element_stream input = {item.input, item.input_size, false};
+  uint32_t produced = 0;
+  uint32_t elements = 0;
+  for (uint32_t first = 0; first < length;) {
+    first += queue_segments<Format>(memory, input, chained, first, length);
+    uint32_t count = chained[first - 1].elements - elements;
+    elements += count;
+    block_sync();
+    for (uint32_t i = threadIdx.x; i - threadIdx.x < count; i += ORDER_THREADS) {
+      element mine = i < count ? Format::read(input, memory->queue[i]) : element{};
+      team_sum sum = team_prefix_sum(&memory->totals, mine.literal_length + mine.match_length);
+      sequence copy = sequence_of(mine, produced + sum.mine);
+      if (team_any(&memory->totals, mine.match_length > 0 && mine.offset - 1 >= copy.match_start))
+        return false;
+      copy_sequences(&memory->engine, i < count ? copy : no_sequence(),
+                     copy_range{item.output, item.input, produced, produced + sum.total});
+      produced += sum.total;
+    }
+  }
+  return true;
+}
+
+template <typename Format> LAM_KERNEL_FITTING(ORDER_THREADS, 1024) decode_in_order(tile_job job) {
+  __shared__ order_memory memory;
+  start_engine(&memory.engine);
   for (int64_t tile = blockIdx.x; tile < job.tiles.count; tile += gridDim.x) {
     lam_part part = job.tiles.table[tile];
-    if (part.index != 0 || !job.needs_order[tile])
+    if (part.index != 0 || job.verdicts[tile] == PAGE_IN_TILES)
       continue;
-    lam_codec_item item = load_item(job.items, part.item);
-    checkpoint from = {Format::first_element(item), 0};
-    if (!decode_range<Format>(&memory, item, from, 0, item.output_size) && lane_index() == 0)
+    bool is_valid =
+        job.verdicts[tile] == PAGE_IN_ORDER &&
+        decode_chain<Format>(&memory, load_item(job.items, part.item),
+                             job.segments + tile * SEGMENTS_FOR_TILE, job.chain_lengths[tile]);
+    if (!is_valid && threadIdx.x == 0)
       atomicMin(job.first_bad, part.item);
   }
 }
 
 template <typename Format>
 static lam_status decompress(const lam_codec_job *job, uint32_t *first_bad, lam_error *error) {
-  tile_job work = {job->items, job->count, {}, NULL, NULL, NULL, first_bad};
+  tile_job work = {job->items, job->count, {}, NULL, NULL, NULL, NULL, first_bad};
   lam_part_rule rule = {true, TILE_BYTES + 1, TILE_BYTES, NULL};
   LAM_TRY(lam_plan_parts(job, rule, &work.tiles, error));
   int64_t tiles = work.tiles.count;
   if (tiles > 0) {
     LAM_TRY(LAM_TAKE(job->scratch, work.segments, tiles * SEGMENTS_FOR_TILE, error));
     LAM_TRY(LAM_TAKE(job->scratch, work.checkpoints, tiles, error));
-    LAM_TRY(LAM_TAKE(job->scratch, work.needs_order, tiles, error));
+    LAM_TRY(LAM_TAKE(job->scratch, work.verdicts, tiles, error));
+    LAM_TRY(LAM_TAKE(job->scratch, work.chain_lengths, tiles, error));
   }
   lam_launch(job->stream, guess_segments<Format>, lam_grid{tiles, 1, SEGMENTS_FOR_TILE}, work);
   lam_launch(job->stream, chain_segments<Format>, lam_grid{tiles, 1, WARP_SIZE}, work);
   lam_launch(job->stream, decode_tiles<Format>, grid_of_warps(tiles + job->count, THREADS), work);
-  lam_launch(job->stream, decode_in_order<Format>, lam_grid{tiles, 1, WARP_SIZE}, work);
+  lam_launch(job->stream, decode_in_order<Format>, lam_grid{tiles, 1, ORDER_THREADS}, work);
   return LAM_OK;
 }
 

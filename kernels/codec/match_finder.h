@@ -268,6 +268,7 @@ LAM_DEVICE void copy_literals(uint8_t *output, uint32_t to, const uint8_t *input
                               uint32_t size) {
   const uint32_t longest_for_lane = 48;
   bool is_long = size > longest_for_lane;
+  LAM_NO_UNROLL
   for (uint32_t i = 0; i < (is_long ? 0 : size); i += WORD_BYTES)
     store_bytes(output + to + i, load_word(input + from + i), size - i);
   for (uint32_t rest = warp_ballot(is_long); rest; rest &= rest - 1) {

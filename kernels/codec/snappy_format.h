@@ -119,6 +119,7 @@ struct snappy_format {
   FORMAT_FUNCTION void write_match(uint8_t *to, uint32_t length, uint32_t offset) {
     const uint32_t copy_size = 1 + offset_bytes(COPY);
     uint32_t last = last_copy_length(length);
+    LAM_NO_UNROLL
     for (length -= last; length > 0; to += copy_size) {
       uint32_t part = min(length, (uint32_t)LONGEST_COPY);
       store_bytes(to, spell_copy(part, offset), copy_size);

@@ -11,8 +11,12 @@
 #include <stdint.h>
 
 #define LAM_KERNEL(threads) static __global__ void __launch_bounds__(threads)
+/* The same, with few enough registers that a multiprocessor can hold `resident` threads. */
+#define LAM_KERNEL_FITTING(threads, resident)                                                      \
+  static __global__ void __launch_bounds__(threads, (resident) / (threads))
 #define LAM_DEVICE static __device__ __forceinline__ __attribute__((unused))
 #define LAM_UNROLL _Pragma("unroll")
+#define LAM_NO_UNROLL _Pragma("unroll 1")
 #define LAM_DEVICE_TABLE static __device__ const
 
 enum { WARP_SIZE = 32 };

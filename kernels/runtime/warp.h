@@ -101,12 +101,14 @@ LAM_DEVICE uint4 shift_vectors(uint4 low, uint4 high, uint32_t skip) {
  * multiples of 16. */
 LAM_DEVICE void group_copy(uint8_t *to, const uint8_t *from, int64_t size, int rank, int count) {
   if (size <= 2 * count || size < 2 * VECTOR_BYTES) {
+    LAM_NO_UNROLL
     for (int i = rank; i < (int)lam_max(size, 0); i += count)
       to[i] = from[i];
     return;
   }
   int head = (int)(-(uintptr_t)to % VECTOR_BYTES);
   int64_t vectors = (size - head) / VECTOR_BYTES;
+  LAM_NO_UNROLL
   for (int i = rank; i < head; i += count)
     to[i] = from[i];
   uint32_t skip = (uint32_t)((uintptr_t)(from + head) % VECTOR_BYTES);
@@ -115,6 +117,7 @@ LAM_DEVICE void group_copy(uint8_t *to, const uint8_t *from, int64_t size, int r
   int next = skip != 0;
   int64_t i = rank;
   /* The compiler may not move a load above a store, so two are put in flight by hand. */
+  LAM_NO_UNROLL
   for (; i + count < vectors; i += 2 * count) {
     uint4 first = shift_vectors(source[i], source[i + next], skip);
     uint4 second = shift_vectors(source[i + count], source[i + count + next], skip);
@@ -123,6 +126,7 @@ LAM_DEVICE void group_copy(uint8_t *to, const uint8_t *from, int64_t size, int r
   }
   if (i < vectors)
     target[i] = shift_vectors(source[i], source[i + next], skip);
+  LAM_NO_UNROLL
   for (i = head + vectors * VECTOR_BYTES + rank; i < size; i += count)
     to[i] = from[i];
 }

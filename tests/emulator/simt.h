@@ -6,8 +6,10 @@
 #include "intrinsics.h"
 
 #define LAM_KERNEL(threads) static void
+#define LAM_KERNEL_FITTING(threads, resident) static void
 #define LAM_DEVICE static inline __attribute__((unused))
 #define LAM_UNROLL
+#define LAM_NO_UNROLL
 #define LAM_DEVICE_TABLE static const
 #define ALL_LANES 0xffffffffU
 

@@ -47,13 +47,13 @@ static inline void close_fixture(void) {
 }
 
 static inline void *host_bytes(int64_t size) {
-  uint8_t *bytes;
+  uint8_t *bytes = NULL;
   ASSERT_OK(LAM_TAKE(&fixture.host, bytes, size + 1, &fixture.error));
   return bytes;
 }
 
 static inline void *device_bytes(int64_t size) {
-  uint8_t *bytes;
+  uint8_t *bytes = NULL;
   ASSERT_OK(LAM_TAKE(&fixture.device, bytes, lam_max(size, 1), &fixture.error));
   return bytes;
 }

@@ -96,7 +96,8 @@ START_TEST(the_first_page_of_the_wrong_size_is_named) {
 END_TEST
 
 static lam_span damage(lam_span packed) {
-  uint8_t *bytes = (uint8_t *)memcpy(host_bytes(packed.size), packed.data, (size_t)packed.size);
+  uint8_t *bytes = (uint8_t *)host_bytes(packed.size);
+  memcpy(bytes, packed.data, (size_t)packed.size);
   for (uint32_t count = 1 + draw(2); count > 0; count--) {
     uint32_t at = draw(draw(2) ? (uint32_t)packed.size : (uint32_t)lam_min(packed.size, 60));
     bytes[at] = draw(3) == 0 ? UINT8_MAX : (uint8_t)(bytes[at] ^ 1 << draw(8));
