@@ -6,6 +6,18 @@
 #include "codec/codec.h"
 #include "runtime/warp.h"
 
+#ifndef X_CREW
+#define X_CREW 4
+#endif
+#ifndef X_SMALL
+#define X_SMALL 65536
+#endif
+#ifndef X_WARPS
+#define X_WARPS 16
+#endif
+#ifndef X_ZMIN
+#define X_ZMIN 5
+#endif
 #ifndef X_DEC
 #define X_DEC 1024
 #endif
@@ -16,6 +28,9 @@
 #define X_FLIGHT 4
 #endif
 enum { BYTE_BITS = 8, BYTE_VALUES = 256, WORD_BYTES = 4, WORD_BITS = 32 };
+
+/* Not a position in any page. */
+#define NOWHERE UINT32_MAX
 
 LAM_DEVICE lam_codec_item load_item(const lam_codec_item *items, int64_t index) {
   lam_codec_item item = items[index];

@@ -12,7 +12,6 @@
 
 #include "codec/bytes.h"
 
-#define NOWHERE UINT32_MAX
 #define FORMAT_FUNCTION static __device__ __forceinline__
 
 enum { QUICK_BYTES = 32 };

@@ -1,7 +1,7 @@
 /* The codec kernels against libsnappy, liblz4, libzstd and libdeflate, in both directions. */
 #include "codec_samples.h"
 
-static const int32_t codecs[] = {LAM_SNAPPY, LAM_LZ4_RAW};
+static const int32_t codecs[] = {LAM_SNAPPY, LAM_LZ4_RAW, LAM_ZSTD};
 enum { CODECS = LAM_COUNT_OF(codecs), TILE = 64 << 10 };
 
 /* Every kind at small sizes, and each at one size around or above a tile. */
