@@ -97,7 +97,8 @@ AS_IF([test "$with_python" != no], [
 if sys.version_info >= (3, 11): print(sysconfig.get_path("include"))' 2>/dev/null`
   AS_IF([test -f "$python_headers/Python.h"], [have_python=yes],
         [test "$with_python" = yes], [AC_MSG_ERROR([the headers of Python 3.11 or later were not found])])])
-AC_SUBST([PYTHON_CFLAGS], ["-isystem $python_headers"])
+AS_IF([test $have_python = yes], [PYTHON_CFLAGS="-isystem $python_headers"])
+AC_SUBST([PYTHON_CFLAGS])
 AM_CONDITIONAL([HAVE_PYTHON], [test $have_python = yes])
 
 AC_CONFIG_FILES([Makefile lamella.pc])

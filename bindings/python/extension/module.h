@@ -1,0 +1,103 @@
+/* The extension offers the C API as plain functions on capsules; the package builds on them.
+ *
+ * Every call into Lamella that can wait is made without the GIL, since Lamella's threads may need
+ * it to call a file object. */
+#ifndef LAM_PYTHON_MODULE_H
+#define LAM_PYTHON_MODULE_H
+
+#define PY_SSIZE_T_CLEAN
+#define Py_LIMITED_API 0x030B0000
+#include <Python.h>
+
+#include "core/base.h"
+#include <lamella/lamella.h>
+
+#define WITHOUT_GIL(statement)                                                                     \
+  do {                                                                                             \
+    PyThreadState *thread_ = PyEval_SaveThread();                                                  \
+    statement;                                                                                     \
+    PyEval_RestoreThread(thread_);                                                                 \
+  } while (0)
+
+#define FUNCTION(name) PyObject *name(PyObject *module __attribute__((unused)), PyObject *arguments)
+
+/* Raises the exception for a failed call, and returns NULL. */
+PyObject *raise_status(lam_status status, const lam_error *error);
+
+/* A context, and how many readers and writers are open on it. */
+typedef struct shared_context {
+  lam_context *context;
+  int64_t users;
+  pid_t process;
+} shared_context;
+
+/* What a reader and a writer have in common. */
+typedef struct user {
+  PyObject *context_capsule;
+  shared_context *shared;
+  PyObject *kept;    /* what Lamella reads from or writes to */
+  PyObject *failure; /* what a file object raised */
+} user;
+
+bool start_user(user *who, PyObject *context_capsule, PyObject *kept);
+void end_user(user *who);
+
+/* False in the child of a fork, where the context's threads do not exist. */
+bool is_own_process(const shared_context *shared);
+
+/* As raise_status, but a file object's own exception comes first. */
+PyObject *raise_for_user(user *who, lam_status status, const lam_error *error);
+
+/* Keeps the current exception for raise_for_user. Needs the GIL. */
+lam_status keep_failure(user *who, lam_error *error);
+
+/* Between these two, Ctrl-C also cancels the user's work, if no one else's would suffer.
+ * `is_wanted` may be true only on the main thread, with Python's default handler in place. */
+void watch_interrupts(user *who, bool is_wanted);
+void unwatch_interrupts(bool is_wanted);
+
+/* Converts None, or a tuple of bytes, which must outlive the result. Free it with free_names. */
+bool borrow_names(PyObject *tuple, lam_names *names);
+void free_names(lam_names *names);
+
+/* These take what they are given, also when they fail. */
+PyObject *wrap_schema(struct ArrowSchema *schema);
+PyObject *wrap_batch(struct ArrowDeviceArray *batch);
+
+struct ArrowSchema *unwrap_schema(PyObject *capsule);
+struct ArrowDeviceArray *unwrap_batch(PyObject *capsule);
+
+FUNCTION(create_context);
+FUNCTION(trim_context);
+FUNCTION(memory_usage);
+
+FUNCTION(list_inputs);
+FUNCTION(open_reader);
+FUNCTION(reader_schema);
+FUNCTION(reader_next);
+FUNCTION(reader_stats);
+FUNCTION(close_reader);
+FUNCTION(read_table);
+FUNCTION(table_batch);
+FUNCTION(table_column);
+
+FUNCTION(open_writer);
+FUNCTION(writer_write);
+FUNCTION(writer_finish);
+FUNCTION(close_writer);
+
+FUNCTION(copy_schema);
+FUNCTION(schema_fields);
+FUNCTION(batch_facts);
+FUNCTION(share_batch);
+FUNCTION(batch_to_host);
+FUNCTION(import_array);
+FUNCTION(export_array);
+
+FUNCTION(stream_schema);
+FUNCTION(stream_next);
+FUNCTION(export_stream);
+
+FUNCTION(export_tensor);
+
+#endif

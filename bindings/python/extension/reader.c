@@ -1,0 +1,308 @@
+/* Readers and tables. */
+#include "module.h"
+#include "text/options.h"
+#include "text/paths.h"
+
+#define READER_NAME "lamella.reader"
+#define TABLE_NAME "lamella.table"
+
+typedef struct python_source {
+  user *who;
+  PyObject *read; /* read(offset, size) -> bytes */
+} python_source;
+
+typedef struct reading {
+  user who;
+  lam_reader *reader;
+  python_source sources[]; /* one for each input */
+} reading;
+
+FUNCTION(list_inputs) {
+  const char *path;
+  if (!PyArg_ParseTuple(arguments, "y", &path))
+    return NULL;
+  lam_paths paths = {0};
+  lam_error error;
+  lam_status status;
+  WITHOUT_GIL(status = lam_paths_add(&paths, path, &error));
+  PyObject *list = status == LAM_OK ? PyList_New(paths.count) : raise_status(status, &error);
+  for (int64_t index = 0; list && index < paths.count; index++) {
+    PyObject *item = PyBytes_FromString(paths.items[index]);
+    if (!item || PyList_SetItem(list, index, item) < 0)
+      Py_CLEAR(list);
+  }
+  lam_paths_clear(&paths);
+  return list;
+}
+
+static lam_status read_object(void *state, int64_t offset, int64_t size, void *bytes,
+                              int64_t *count, lam_error *error) {
+  const python_source *source = state;
+  PyGILState_STATE gil = PyGILState_Ensure();
+  PyObject *result = PyObject_CallFunction(source->read, "LL", (long long)offset, (long long)size);
+  Py_buffer view;
+  lam_status status = LAM_OK;
+  if (result && PyObject_GetBuffer(result, &view, PyBUF_SIMPLE) == 0) {
+    *count = lam_min(view.len, size);
+    memcpy(bytes, view.buf, (size_t)*count);
+    PyBuffer_Release(&view);
+  } else {
+    status = keep_failure(source->who, error);
+  }
+  Py_XDECREF(result);
+  PyGILState_Release(gil);
+  return status;
+}
+
+/* An input is a path as bytes, a memoryview, or (name, size, read). A path leaves `source` zero
+ * but for its name. */
+static bool describe_input(PyObject *input, python_source *state, lam_source *source) {
+  if (PyBytes_Check(input)) {
+    source->name = PyBytes_AsString(input);
+    return true;
+  }
+  if (PyTuple_Check(input)) {
+    long long size;
+    if (!PyArg_ParseTuple(input, "yLO", &source->name, &size, &state->read))
+      return false;
+    *source = (lam_source){.state = state, .name = source->name, .size = size, .read = read_object};
+    return true;
+  }
+  Py_buffer view;
+  if (PyObject_GetBuffer(input, &view, PyBUF_SIMPLE) < 0)
+    return false;
+  lam_source_from_memory(view.buf, view.len, source);
+  PyBuffer_Release(&view); /* the memoryview itself keeps the bytes in place */
+  return true;
+}
+
+typedef struct inputs {
+  int64_t count;
+  lam_source *sources;
+  const char **paths;
+  lam_file **files;
+} inputs;
+
+/* Runs of paths are opened together, on the context's threads. */
+static lam_status open_files(lam_context *context, inputs *all, int64_t *opened, lam_error *error) {
+  lam_allow_open_files(all->count);
+  while (*opened < all->count) {
+    int64_t end = *opened;
+    for (; end < all->count && !all->sources[end].read && !all->sources[end].memory; end++)
+      all->paths[end] = all->sources[end].name;
+    if (end > *opened)
+      LAM_TRY(lam_file_open_paths(context, all->paths + *opened, end - *opened,
+                                  all->files + *opened, error));
+    else
+      LAM_TRY(lam_file_open(context, &all->sources[end++], &all->files[*opened], error));
+    *opened = end;
+  }
+  return LAM_OK;
+}
+
+static lam_status start_reader(reading *state, inputs *all, const lam_reader_options *options,
+                               lam_error *error) {
+  lam_context *context = state->who.shared->context;
+  int64_t opened = 0;
+  lam_status status = open_files(context, all, &opened, error);
+  if (status == LAM_OK)
+    status = lam_reader_open(context, all->files, all->count, options, &state->reader, error);
+  while (opened > 0)
+    lam_file_release(all->files[--opened]);
+  return status;
+}
+
+static bool open_inputs(reading *state, PyObject *tuple, const lam_reader_options *options) {
+  size_t count = (size_t)PyTuple_Size(tuple);
+  inputs all = {(int64_t)count, calloc(count + 1, sizeof(lam_source)),
+                calloc(count + 1, sizeof(char *)), calloc(count + 1, sizeof(lam_file *))};
+  bool is_good = (all.sources && all.paths && all.files) || PyErr_NoMemory();
+  for (int64_t index = 0; is_good && index < all.count; index++) {
+    state->sources[index].who = &state->who;
+    is_good =
+        describe_input(PyTuple_GetItem(tuple, index), &state->sources[index], &all.sources[index]);
+  }
+  if (is_good) {
+    lam_error error;
+    lam_status status;
+    WITHOUT_GIL(status = start_reader(state, &all, options, &error));
+    is_good = status == LAM_OK || raise_for_user(&state->who, status, &error);
+  }
+  free(all.sources);
+  free(all.paths);
+  free(all.files);
+  return is_good;
+}
+
+/* The tuple is ReaderOptions of the package. Row ranges are the bytes of pairs of int64. */
+static bool parse_options(PyObject *tuple, lam_reader_options *options) {
+  PyObject *columns, *binary, *dictionary;
+  const char *ranges, *filter, *unit;
+  Py_ssize_t range_bytes;
+  long long batch_rows;
+  int skips_checksums;
+  if (!PyArg_ParseTuple(tuple, "OOOz#zzLsp", &columns, &binary, &dictionary, &ranges, &range_bytes,
+                        &filter, &options->row_number_column, &batch_rows, &unit, &skips_checksums))
+    return false;
+  options->row_ranges = (const lam_row_range *)ranges;
+  options->row_range_count = range_bytes / (int64_t)sizeof(lam_row_range);
+  options->batch_rows = batch_rows;
+  options->skip_checksums = skips_checksums;
+  lam_error error;
+  int choice;
+  lam_status status = lam_parse_choice("int96_unit", unit, lam_int96_unit_names, &choice, &error);
+  options->int96_unit = (lam_int96_unit)choice;
+  lam_filter *tree = NULL;
+  if (status == LAM_OK && filter)
+    status = lam_filter_parse(filter, &tree, &error);
+  options->filter = tree;
+  if (status != LAM_OK)
+    return raise_status(status, &error);
+  return borrow_names(columns, &options->columns) &&
+         borrow_names(binary, &options->binary_columns) &&
+         borrow_names(dictionary, &options->dictionary_columns);
+}
+
+static void end_reading(reading *state) {
+  lam_reader *reader = state->reader;
+  state->reader = NULL;
+  if (reader && is_own_process(state->who.shared))
+    WITHOUT_GIL(lam_reader_close(reader));
+  end_user(&state->who);
+}
+
+static void destroy_reader(PyObject *capsule) {
+  reading *state = PyCapsule_GetPointer(capsule, READER_NAME);
+  end_reading(state);
+  free(state);
+}
+
+FUNCTION(open_reader) {
+  PyObject *context, *tuple, *given;
+  if (!PyArg_ParseTuple(arguments, "OO!O", &context, &PyTuple_Type, &tuple, &given))
+    return NULL;
+  reading *state = calloc(1, sizeof *state + (size_t)PyTuple_Size(tuple) * sizeof(python_source));
+  PyObject *capsule = state ? PyCapsule_New(state, READER_NAME, destroy_reader) : PyErr_NoMemory();
+  if (!capsule) {
+    free(state);
+    return NULL;
+  }
+  lam_reader_options options = {0};
+  if (!start_user(&state->who, context, tuple) || !parse_options(given, &options) ||
+      !open_inputs(state, tuple, &options))
+    Py_CLEAR(capsule);
+  lam_filter_free((lam_filter *)options.filter);
+  free_names(&options.columns);
+  free_names(&options.binary_columns);
+  free_names(&options.dictionary_columns);
+  return capsule;
+}
+
+/* The arguments are an open reader and, for a call that can take long, whether to watch Ctrl-C. */
+static reading *reader_argument(PyObject *arguments, int *watches) {
+  PyObject *capsule;
+  if (!PyArg_ParseTuple(arguments, watches ? "Op" : "O", &capsule, watches))
+    return NULL;
+  reading *state = PyCapsule_GetPointer(capsule, READER_NAME);
+  if (!state || (state->reader && is_own_process(state->who.shared)))
+    return state;
+  PyErr_SetString(PyExc_ValueError, "the scan is closed, or was opened before a fork");
+  return NULL;
+}
+
+FUNCTION(close_reader) {
+  PyObject *capsule;
+  reading *state = PyArg_ParseTuple(arguments, "O", &capsule)
+                       ? PyCapsule_GetPointer(capsule, READER_NAME)
+                       : NULL;
+  if (!state)
+    return NULL;
+  end_reading(state);
+  Py_RETURN_NONE;
+}
+
+FUNCTION(reader_schema) {
+  reading *state = reader_argument(arguments, NULL);
+  if (!state)
+    return NULL;
+  struct ArrowSchema schema;
+  lam_error error;
+  lam_status status = lam_reader_schema(state->reader, &schema, &error);
+  return status == LAM_OK ? wrap_schema(&schema) : raise_status(status, &error);
+}
+
+FUNCTION(reader_next) {
+  int watches;
+  reading *state = reader_argument(arguments, &watches);
+  if (!state)
+    return NULL;
+  struct ArrowDeviceArray batch;
+  lam_error error;
+  lam_status status;
+  watch_interrupts(&state->who, watches);
+  WITHOUT_GIL(status = lam_reader_next(state->reader, &batch, &error));
+  unwatch_interrupts(watches);
+  return status == LAM_OK ? wrap_batch(&batch) : raise_for_user(&state->who, status, &error);
+}
+
+FUNCTION(reader_stats) {
+  reading *state = reader_argument(arguments, NULL);
+  if (!state)
+    return NULL;
+  lam_reader_stats stats;
+  lam_reader_get_stats(state->reader, &stats);
+  return Py_BuildValue("LLLLL", (long long)stats.rows, (long long)stats.rows_scanned,
+                       (long long)stats.rows_total, (long long)stats.batches,
+                       (long long)stats.bytes_fetched);
+}
+
+static void destroy_table(PyObject *capsule) {
+  lam_table_release(PyCapsule_GetPointer(capsule, TABLE_NAME));
+}
+
+FUNCTION(read_table) {
+  int watches;
+  reading *state = reader_argument(arguments, &watches);
+  if (!state)
+    return NULL;
+  lam_table *table;
+  lam_error error;
+  lam_status status;
+  watch_interrupts(&state->who, watches);
+  WITHOUT_GIL(status = lam_table_read(state->reader, &table, &error));
+  unwatch_interrupts(watches);
+  if (status != LAM_OK)
+    return raise_for_user(&state->who, status, &error);
+  PyObject *capsule = PyCapsule_New(table, TABLE_NAME, destroy_table);
+  if (!capsule) {
+    lam_table_release(table);
+    return NULL;
+  }
+  return Py_BuildValue("NLL", capsule, (long long)lam_table_rows(table),
+                       (long long)lam_table_batches(table));
+}
+
+static PyObject *table_part(PyObject *arguments,
+                            lam_status (*get)(const lam_table *, int64_t, struct ArrowDeviceArray *,
+                                              lam_error *)) {
+  PyObject *capsule;
+  long long index;
+  lam_table *table = PyArg_ParseTuple(arguments, "OL", &capsule, &index)
+                         ? PyCapsule_GetPointer(capsule, TABLE_NAME)
+                         : NULL;
+  if (!table)
+    return NULL;
+  struct ArrowDeviceArray array;
+  lam_error error;
+  lam_status status;
+  WITHOUT_GIL(status = get(table, index, &array, &error));
+  return status == LAM_OK ? wrap_batch(&array) : raise_status(status, &error);
+}
+
+FUNCTION(table_batch) {
+  return table_part(arguments, lam_table_batch);
+}
+
+FUNCTION(table_column) {
+  return table_part(arguments, lam_table_column);
+}

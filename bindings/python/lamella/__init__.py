@@ -1,0 +1,30 @@
+"""Read and write Parquet on CPUs and GPUs, as Arrow data."""
+
+from . import _lamella
+from ._contexts import MemoryUsage, device_count, memory_usage, trim
+from ._data import Batch, Column, Table
+from ._errors import DeviceError, InvalidDataError, LamellaError, UnsupportedError
+from ._read import ReadStats, Scan, read, scan
+from ._write import WriteStats, write
+
+__version__ = _lamella.version()
+
+__all__ = [
+    "Batch",
+    "Column",
+    "DeviceError",
+    "InvalidDataError",
+    "LamellaError",
+    "MemoryUsage",
+    "ReadStats",
+    "Scan",
+    "Table",
+    "UnsupportedError",
+    "WriteStats",
+    "device_count",
+    "memory_usage",
+    "read",
+    "scan",
+    "trim",
+    "write",
+]

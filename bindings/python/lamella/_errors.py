@@ -1,0 +1,49 @@
+"""The exceptions that the library's statuses become."""
+
+import re
+
+from . import _lamella
+
+
+class LamellaError(Exception):
+    """The base of the failures that Python has no exception for."""
+
+
+class InvalidDataError(LamellaError, ValueError):
+    """The data breaks the format, or a value does not fit its type."""
+
+
+class UnsupportedError(LamellaError, NotImplementedError):
+    """The data is valid, but Lamella does not read or write it."""
+
+
+class DeviceError(LamellaError, RuntimeError):
+    """There is no such GPU, or it failed."""
+
+
+# In the order of lam_status, after LAM_OK.
+_EXCEPTIONS: tuple[type[Exception], ...] = (
+    InvalidDataError,
+    UnsupportedError,
+    ValueError,
+    OSError,
+    MemoryError,
+    DeviceError,
+    LamellaError,
+)
+
+_OPTION = re.compile(
+    r"(?<= )--(columns|filter|row-number|int96-unit|binary|skip-checksums|compression(-level)?"
+    r"|(row-group|page|fragment|dictionary)-(rows|bytes)|page-version|encoding|bloom|overwrite"
+    r"|device|threads|memory)\b"
+)
+
+
+def _make_exception(status: int, system_error: int, message: str) -> Exception:
+    """The library's messages name the command line's options; here they are keywords."""
+    message = _OPTION.sub(lambda option: option[1].replace("-", "_") + "=", " " + message)[1:]
+    kind = _EXCEPTIONS[status - 1]
+    return OSError(system_error, message) if kind is OSError and system_error else kind(message)
+
+
+_lamella.set_exception_factory(_make_exception)

@@ -1,0 +1,156 @@
+"""`write`."""
+
+import errno
+import io
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
+
+from . import _contexts, _lamella, _options
+from ._data import CUDA, Columns, device_name
+from ._errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from ._lamella import Target
+
+_CUDA_MANAGED = 13
+
+
+class WriteStats(NamedTuple):
+    """`fragments` counts the column that had most; `bytes` is the file's size."""
+
+    rows: int
+    row_groups: int
+    fragments: int
+    pages: int
+    bytes: int
+    device: str
+
+
+class _Batches(NamedTuple):
+    schema: object
+    arrays: Iterator[object]
+    gpu: int | None
+
+
+def _from_stream(stream: object) -> tuple[object, Iterator[object]]:
+    return _lamella.stream_schema(stream), iter(partial(_lamella.stream_next, stream), None)
+
+
+def _foreign_batches(data: Any) -> tuple[object, Iterator[object]]:
+    if hasattr(data, "__arrow_c_device_stream__"):
+        return _from_stream(data.__arrow_c_device_stream__())
+    if hasattr(data, "__arrow_c_device_array__"):
+        schema, array = data.__arrow_c_device_array__()
+        return schema, iter([array])
+    if hasattr(data, "__arrow_c_stream__"):
+        return _from_stream(data.__arrow_c_stream__())
+    if hasattr(data, "__arrow_c_array__"):
+        schema, array = data.__arrow_c_array__()
+        return schema, iter([_lamella.import_array(array)])
+    raise TypeError(f"cannot write {type(data).__name__}: it is no Arrow table, batch or stream")
+
+
+def _batches(data: Any, device: str) -> _Batches:
+    """Also chooses the GPU: the one that was asked for or, left to choose, the data's own."""
+    gpu = _lamella.parse_device(device)
+    if isinstance(data, Columns):
+        gpu = data._gpu if device == "auto" else gpu
+        arrays = data._arrays()
+        if data._gpu is not None and data._gpu != gpu:
+            arrays = map(_lamella.batch_to_host, arrays)
+        return _Batches(data.__arrow_c_schema__(), arrays, gpu)
+    schema, arrays = _foreign_batches(data)
+    first = next(arrays, None) if device == "auto" else None
+    if first is not None:
+        _, device_type, device_id = _lamella.batch_facts(first)
+        gpu = max(device_id, 0) if device_type in (CUDA, _CUDA_MANAGED) else None
+        arrays = itertools.chain([first], arrays)
+    return _Batches(schema, arrays, gpu)
+
+
+def _write_all(file: IO[bytes], data: bytes) -> None:
+    """A raw file may take only part of what it is given; other objects may return nothing."""
+    while data:
+        count = file.write(data)
+        if count is None and not isinstance(file, io.RawIOBase):
+            return
+        if not count:
+            raise BlockingIOError(errno.EAGAIN, "the file object took no bytes")
+        data = data[count:]
+
+
+def _target(target: Any) -> "Target":
+    if isinstance(target, str | os.PathLike):
+        path = os.fsencode(target)
+        if _lamella.names_text_file(path):
+            raise UnsupportedError(
+                f"{os.fsdecode(path)}: write makes only Parquet; `lamella convert` makes text"
+            )
+        return path
+    try:
+        view = memoryview(target)
+    except TypeError:
+        if hasattr(target, "write"):
+            return partial(_write_all, target)
+    else:
+        if not view.readonly:
+            return view
+    kind = type(target).__name__
+    raise TypeError(f"cannot write to {kind}: give a path, a file object or a writable buffer")
+
+
+def write(
+    data: Any,
+    target: str | os.PathLike[str] | IO[bytes] | bytearray | memoryview,
+    *,
+    compression: str = "snappy",
+    compression_level: int | None = None,
+    row_group_rows: int | None = None,
+    row_group_bytes: _options.Size | None = None,
+    page_rows: int | None = None,
+    page_bytes: _options.Size | None = None,
+    fragment_rows: int | None = None,
+    dictionary_bytes: _options.Size | None = None,
+    page_version: int | None = None,
+    encoding: Mapping[str, str] | None = None,
+    bloom: _options.Names | None = None,
+    overwrite: bool = False,
+    no_sync: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+    memory: _options.Size | None = None,
+) -> WriteStats:
+    """Writes any Arrow table, batch or stream, in host or GPU memory, as Parquet.
+
+    `target` is a path, a binary file object, or a writable buffer that is large enough. A path
+    gets the whole file or nothing. The options are those of `lamella convert`; `encoding` maps
+    columns to the names of encodings. With `device="auto"`, data is encoded where it is.
+    """
+    options = (
+        compression,
+        compression_level or 0,
+        _options.count("page_version", page_version),
+        _options.count("row_group_rows", row_group_rows),
+        _options.size("row_group_bytes", row_group_bytes),
+        _options.count("page_rows", page_rows),
+        _options.size("page_bytes", page_bytes),
+        _options.count("fragment_rows", fragment_rows),
+        _options.size("dictionary_bytes", dictionary_bytes),
+        _options.names(itertools.chain.from_iterable((encoding or {}).items())),
+        _options.names(bloom),
+        overwrite,
+        no_sync,
+    )
+    sink = _target(target)
+    schema, arrays, gpu = _batches(data, device)
+    writer = _lamella.open_writer(_contexts.context(gpu, threads, memory), schema, sink, options)
+    watches = _contexts.watches_interrupts()
+    try:
+        for array in arrays:
+            _lamella.writer_write(writer, array, watches)
+        return WriteStats(*_lamella.writer_finish(writer, watches), device_name(gpu))
+    finally:
+        _lamella.close_writer(writer)

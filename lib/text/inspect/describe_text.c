@@ -1,0 +1,180 @@
+/* Describes a file for people. */
+#include "text/inspect/describe.h"
+
+enum { LONGEST_NAME = 40, TYPE_WIDTH = 24, LONGEST_VALUE = 64, INDENT = 2, MASK_BITS = 32 };
+
+typedef struct report {
+  lam_inspected *file;
+  lam_output *out;
+  lam_output name;
+  lam_arena arena; /* for one chunk at a time */
+  int64_t name_width;
+  lam_error *error;
+} report;
+
+/* A column's chunks added up. The masks have a bit for each codec and encoding. */
+typedef struct totals {
+  int64_t stored_bytes, bytes, nulls;
+  uint32_t codecs, encodings;
+  bool lacks_nulls, has_index, has_bloom_filter, is_encrypted;
+} totals;
+
+static void put_name(report *to, lam_span name, int64_t indent, int64_t width) {
+  lam_output_reset(&to->name, to->out);
+  lam_put_repeated(&to->name, ' ', indent);
+  lam_put_visible(&to->name, name);
+  lam_put_padded(to->out, lam_output_span(&to->name), width, false);
+}
+
+static void put_size(lam_output *out, int64_t bytes) {
+  static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  double size = (double)bytes;
+  int unit = 0;
+  for (; size >= LAM_KIB; unit++)
+    size /= LAM_KIB;
+  lam_put_format(out, "%7.*f %-3s", unit > 0, size, units[unit]);
+}
+
+static void put_overview(report *to) {
+  const lam_footer *footer = &to->file->footer;
+  lam_put_text(to->out, "File        ");
+  lam_put_visible(to->out, lam_span_of(lam_source_name(to->file->source)));
+  lam_put_text(to->out, "\nCreated by  ");
+  lam_put_visible(to->out, footer->created_by);
+  lam_put_format(to->out,
+                 "\nBytes       %" PRId64 ", of which the footer %" PRId64 "\nRows        %" PRId64
+                 "\nRow groups  %" PRId64 "\nColumns     %" PRId64 "\n",
+                 to->file->source->size, footer->bytes.size, footer->rows, footer->row_group_count,
+                 footer->column_count);
+  const lam_key_values *pairs = &footer->metadata.key_value_metadata;
+  lam_put_text(to->out, pairs->count ? "\nMetadata\n" : "");
+  for (int64_t index = 0; index < pairs->count; index++) {
+    lam_span value = pairs->items[index].value;
+    put_name(to, pairs->items[index].key, INDENT, 0);
+    lam_put_text(to->out, ": ");
+    lam_put_visible(to->out, (lam_span){value.data, lam_min(value.size, LONGEST_VALUE)});
+    if (value.size > LONGEST_VALUE)
+      lam_put_format(to->out, "... (%" PRId64 " bytes)", value.size);
+    lam_put_text(to->out, "\n");
+  }
+}
+
+static void put_fields(report *to, const lam_field *parent, int64_t indent) {
+  for (int64_t index = 0; index < parent->child_count; index++) {
+    const lam_field *field = &parent->children[index];
+    char type[LAM_TYPE_TEXT_BYTES];
+    lam_arrow_type_text(field, type);
+    put_name(to, lam_span_of(field->name), indent, to->name_width);
+    put_name(to, lam_span_of(type), INDENT, TYPE_WIDTH);
+    lam_put_text(to->out, field->nullable ? "  optional" : "  required");
+    if (field->child_count == 0)
+      lam_put_format(to->out, " %s", lam_physical_name(field->type.physical));
+    if (field->type.physical == LAM_FIXED_LEN_BYTE_ARRAY)
+      lam_put_format(to->out, "(%d)", field->type.physical_width);
+    if (lam_annotation_name(field))
+      lam_put_format(to->out, " %s", lam_annotation_name(field));
+    if (field->element && LAM_HAS(field->element, LAM_ELEMENT_FIELD_ID))
+      lam_put_format(to->out, ", id %d", field->element->field_id);
+    lam_put_text(to->out, "\n");
+    put_fields(to, field, indent + INDENT);
+  }
+}
+
+static uint32_t mask_of(int32_t value) {
+  return LAM_BIT(value >= 0 && value < MASK_BITS ? value : MASK_BITS - 1);
+}
+
+static void put_mask(lam_output *out, uint32_t mask, const char *(*name_of)(int32_t)) {
+  for (const char *gap = "  "; mask; mask &= mask - 1, gap = ",")
+    lam_put_format(out, "%s%s", gap, name_of(__builtin_ctz(mask)));
+}
+
+static int64_t add_capped(int64_t sum, int64_t count) {
+  return sum + lam_min(lam_max(count, 0), INT64_MAX - sum);
+}
+
+static void add_chunk(totals *sum, const lam_column_chunk *chunk) {
+  const lam_column_metadata *metadata = &chunk->meta_data;
+  sum->stored_bytes = add_capped(sum->stored_bytes, metadata->total_compressed_size);
+  sum->bytes = add_capped(sum->bytes, metadata->total_uncompressed_size);
+  sum->nulls = add_capped(sum->nulls, metadata->statistics.null_count);
+  sum->lacks_nulls |= !LAM_HAS(&metadata->statistics, LAM_STATISTICS_NULL_COUNT);
+  sum->codecs |= mask_of(metadata->codec);
+  for (int64_t index = 0; index < metadata->encodings.count; index++)
+    sum->encodings |= mask_of(metadata->encodings.items[index]);
+  sum->has_index |= LAM_HAS(chunk, LAM_CHUNK_OFFSET_INDEX_OFFSET);
+  sum->has_bloom_filter |= LAM_HAS(metadata, LAM_COLUMN_BLOOM_FILTER_OFFSET);
+  sum->is_encrypted |= LAM_HAS(chunk, LAM_CHUNK_CRYPTO_METADATA);
+}
+
+static lam_status put_column(report *to, const lam_field *leaf) {
+  totals sum = {0};
+  for (int64_t group = 0; group < to->file->footer.row_group_count; group++) {
+    lam_column_chunk chunk;
+    LAM_TRY(lam_chunk_as_stored(to->file, group, leaf, &to->arena, &chunk, to->error));
+    add_chunk(&sum, &chunk);
+  }
+  lam_arena_clear(&to->arena);
+  put_name(to, lam_span_of(leaf->path), INDENT, to->name_width);
+  put_size(to->out, sum.stored_bytes);
+  put_size(to->out, sum.bytes);
+  if (sum.lacks_nulls)
+    lam_put_format(to->out, " %10s", "?");
+  else
+    lam_put_format(to->out, " %10" PRId64, sum.nulls);
+  put_mask(to->out, sum.codecs, lam_codec_name);
+  put_mask(to->out, sum.encodings, lam_encoding_name);
+  lam_put_format(to->out, "%s%s%s\n", sum.has_index ? "  page index" : "",
+                 sum.has_bloom_filter ? "  Bloom filter" : "",
+                 sum.is_encrypted ? "  encrypted" : "");
+  return LAM_OK;
+}
+
+static lam_status put_pages(report *to, int64_t group, const lam_field *leaf) {
+  lam_column_chunk chunk;
+  LAM_TRY(lam_chunk_as_stored(to->file, group, leaf, &to->arena, &chunk, to->error));
+  lam_put_format(to->out, "\nRow group %" PRId64 ", column ", group);
+  lam_put_visible(to->out, lam_span_of(leaf->path));
+  lam_put_format(to->out, "\n%8s %12s %10s %10s %10s  type, encoding\n", "page", "offset", "stored",
+                 "decoded", "values");
+  lam_page_walk walk = lam_page_walk_start(to->file, &chunk.meta_data);
+  while (lam_chunk_has_pages(&chunk) && lam_page_walk_next(&walk, to->error)) {
+    lam_page_facts facts = lam_page_facts_of(&walk.header);
+    lam_put_format(to->out, "%8" PRId64 " %12" PRId64 " %10d %10d %10d  %s %s%s\n", walk.index,
+                   walk.offset, walk.header.compressed_page_size,
+                   walk.header.uncompressed_page_size, facts.entries,
+                   lam_page_type_name(walk.header.type), lam_encoding_name(facts.encoding),
+                   LAM_HAS(&walk.header, LAM_PAGE_CRC) ? ", checksum" : "");
+  }
+  lam_arena_clear(&to->arena);
+  return lam_at_chunk(to->error, lam_page_walk_end(&walk), group, leaf);
+}
+
+static lam_status put_report(report *to, bool with_pages) {
+  const lam_schema *schema = &to->file->schema;
+  to->name_width = (int64_t)strlen("Storage");
+  for (int64_t index = 0; index < schema->leaf_count; index++) {
+    int64_t width = INDENT + lam_text_cells(lam_span_of(schema->leaves[index]->path));
+    to->name_width = lam_max(to->name_width, lam_min(width, LONGEST_NAME));
+  }
+  put_overview(to);
+  lam_put_text(to->out, "\nSchema\n");
+  put_fields(to, &schema->root, INDENT);
+  lam_put_format(to->out, "\n%-*s%11s%11s %10s  codec, encodings\n", (int)to->name_width, "Storage",
+                 "stored", "decoded", "nulls");
+  for (int64_t index = 0; index < schema->leaf_count; index++)
+    LAM_TRY(put_column(to, schema->leaves[index]));
+  for (int64_t group = 0; with_pages && group < to->file->footer.row_group_count; group++)
+    for (int64_t index = 0; index < schema->leaf_count; index++)
+      LAM_TRY(put_pages(to, group, schema->leaves[index]));
+  return LAM_OK;
+}
+
+lam_status lam_describe_as_text(lam_inspected *file, bool with_pages, lam_output *out,
+                                lam_error *error) {
+  report to = {.file = file, .out = out, .arena.pool = file->arena.pool, .error = error};
+  lam_status status = put_report(&to, with_pages);
+  lam_output_clear(&to.name);
+  lam_arena_clear(&to.arena);
+  return status;
+}

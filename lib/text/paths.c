@@ -1,0 +1,152 @@
+/* Lists folders and recognises extensions. */
+#include "text/paths.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+const char *const lam_file_format_names[] = {"parquet", "csv", "tsv", "jsonl", "json", NULL};
+
+static bool ends_with(const char *path, size_t length, const char *suffix) {
+  size_t size = strlen(suffix);
+  return length >= size && strncasecmp(path + length - size, suffix, size) == 0;
+}
+
+static lam_file_format plain_format(const char *path, size_t length) {
+  if (ends_with(path, length, ".csv"))
+    return LAM_FORMAT_CSV;
+  if (ends_with(path, length, ".tsv"))
+    return LAM_FORMAT_TSV;
+  if (ends_with(path, length, ".jsonl") || ends_with(path, length, ".ndjson"))
+    return LAM_FORMAT_JSONL;
+  return ends_with(path, length, ".json") ? LAM_FORMAT_JSON : LAM_FORMAT_PARQUET;
+}
+
+lam_file_format lam_format_of_path(const char *path) {
+  size_t length = strlen(path);
+  if (!ends_with(path, length, ".gz") && !ends_with(path, length, ".zst"))
+    return plain_format(path, length);
+  bool is_text = plain_format(path, (size_t)(strrchr(path, '.') - path)) != LAM_FORMAT_PARQUET;
+  return is_text ? LAM_FORMAT_COMPRESSED_TEXT : LAM_FORMAT_PARQUET;
+}
+
+static lam_status append(lam_paths *paths, const char *path, int64_t bytes, lam_error *error) {
+  if (paths->count == paths->capacity) {
+    char **items = realloc(paths->items, (size_t)(2 * paths->capacity + 1) * sizeof *items);
+    if (!items)
+      return LAM_FAIL_MEMORY(error);
+    paths->items = items;
+    paths->capacity = 2 * paths->capacity + 1;
+  }
+  if (!(paths->items[paths->count] = strdup(path)))
+    return LAM_FAIL_MEMORY(error);
+  paths->count++;
+  paths->bytes += bytes;
+  return LAM_OK;
+}
+
+static int is_shown(const struct dirent *entry) {
+  return entry->d_name[0] != '.' && entry->d_name[0] != '_';
+}
+
+static int compare_names(const struct dirent **a, const struct dirent **b) {
+  return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+/* Hive gives its files no extension. */
+static bool may_be_parquet(const char *path, const char *name) {
+  size_t length = strlen(name);
+  if (ends_with(name, length, ".parquet") || ends_with(name, length, ".parq") ||
+      ends_with(name, length, ".pq"))
+    return true;
+  FILE *file = strchr(name, '.') ? NULL : fopen(path, "rbe");
+  char magic[sizeof "PAR" - 1];
+  bool has_magic =
+      file && fread(magic, sizeof magic, 1, file) == 1 && memcmp(magic, "PAR", sizeof magic) == 0;
+  if (file)
+    fclose(file);
+  return has_magic;
+}
+
+/* The folders on the way down, so that a link back to one of them is not followed. */
+typedef struct visit {
+  const struct stat *facts;
+  const struct visit *parent;
+} visit;
+
+static lam_status add_folder(lam_paths *paths, const char *folder, const visit *here,
+                             lam_error *error);
+
+static lam_status add_entry(lam_paths *paths, const char *path, const char *name,
+                            const visit *parent, lam_error *error) {
+  struct stat facts;
+  if (stat(path, &facts) != 0)
+    return LAM_FAIL_SYSTEM(error, errno, "%s", path);
+  if (!S_ISDIR(facts.st_mode))
+    return S_ISREG(facts.st_mode) && may_be_parquet(path, name)
+               ? append(paths, path, facts.st_size, error)
+               : LAM_OK;
+  if (strchr(name, '='))
+    return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED,
+                    "%s: Lamella does not read partitioned folders yet; name the files to read "
+                    "them without the partition's column",
+                    path);
+  for (const visit *above = parent; above; above = above->parent)
+    if (above->facts->st_dev == facts.st_dev && above->facts->st_ino == facts.st_ino)
+      return LAM_OK;
+  return add_folder(paths, path, &(visit){&facts, parent}, error);
+}
+
+static lam_status add_folder(lam_paths *paths, const char *folder, const visit *here,
+                             lam_error *error) {
+  struct dirent **entries;
+  int count = scandir(folder, &entries, is_shown, compare_names);
+  if (count < 0)
+    return LAM_FAIL_SYSTEM(error, errno, "%s", folder);
+  const char *slash = ends_with(folder, strlen(folder), "/") ? "" : "/";
+  lam_status status = LAM_OK;
+  for (int index = 0; index < count; index++) {
+    char *path;
+    if (status == LAM_OK && asprintf(&path, "%s%s%s", folder, slash, entries[index]->d_name) < 0)
+      status = LAM_FAIL_MEMORY(error);
+    if (status == LAM_OK) {
+      status = add_entry(paths, path, entries[index]->d_name, here, error);
+      free(path);
+    }
+    free(entries[index]);
+  }
+  free(entries);
+  return status;
+}
+
+lam_status lam_paths_add(lam_paths *paths, const char *path, lam_error *error) {
+  struct stat facts = {0};
+  if (strcmp(path, "-") != 0 && stat(path, &facts) != 0)
+    return LAM_FAIL_SYSTEM(error, errno, "%s", path);
+  if (!S_ISDIR(facts.st_mode))
+    return append(paths, path, facts.st_size, error);
+  int64_t before = paths->count;
+  LAM_TRY(add_folder(paths, path, &(visit){&facts, NULL}, error));
+  if (paths->count == before)
+    return LAM_FAIL_SYSTEM(error, ENOENT, "%s: the folder has no Parquet file", path);
+  return LAM_OK;
+}
+
+void lam_paths_clear(lam_paths *paths) {
+  for (int64_t index = 0; index < paths->count; index++)
+    free(paths->items[index]);
+  free(paths->items);
+  *paths = (lam_paths){0};
+}
+
+void lam_allow_open_files(int64_t count) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || (rlim_t)count < limit.rlim_cur / 2)
+    return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}

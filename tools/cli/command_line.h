@@ -1,0 +1,64 @@
+/* The command line, parsed. */
+#ifndef LAM_CLI_COMMAND_LINE_H
+#define LAM_CLI_COMMAND_LINE_H
+
+#include "text/inspect.h"
+#include "text/options.h"
+#include "text/paths.h"
+#include <lamella/lamella.h>
+
+enum { EXIT_USAGE = 2, NOT_GIVEN = -1 };
+
+/* As bits, so that an option can name the commands that take it. */
+enum command_bit { CONVERT = 1, CAT = 2, INSPECT = 4, VERIFY = 8, DEVICES = 16 };
+
+typedef struct request request;
+
+typedef struct command {
+  const char *name;
+  enum command_bit bit;
+  const char *arguments;
+  const char *summary;
+  lam_status (*run)(const request *asked, lam_error *error);
+} command;
+
+/* Strings point into argv; the arrays belong to the request. */
+struct request {
+  const command *command;
+  bool wants_help, wants_version;
+  lam_names inputs;
+  const char *output;
+  int from, to; /* lam_file_format, or NOT_GIVEN */
+  lam_device_choice device;
+  int64_t threads, memory;
+  const char *scratch;
+  bool wants_stats;
+  const char *filter;
+  lam_reader_options reader;
+  lam_writer_options writer;
+  lam_names encodings; /* each COL=NAME */
+  lam_file_sink_options sink;
+  int style; /* lam_print_style */
+  int64_t limit;
+  bool keeps_formulas;
+  lam_inspect_options inspect;
+  const char *unavailable; /* an option that this version does not carry out */
+};
+
+/* The table ends with a command without a name. */
+extern const command commands[];
+
+/* A failure is wrong usage. Clear the request in either case. */
+lam_status parse_command_line(int count, char **arguments, request *asked, lam_error *error);
+void clear_request(request *asked);
+
+/* Of one command, or of the program if it is NULL. */
+void put_help(const command *topic, lam_output *out);
+
+lam_status run_convert(const request *asked, lam_error *error);
+lam_status run_cat(const request *asked, lam_error *error);
+lam_status run_inspect(const request *asked, lam_error *error);
+lam_status run_verify(const request *asked, lam_error *error);
+lam_status run_devices(const request *asked, lam_error *error);
+
+#endif

@@ -1,0 +1,121 @@
+/* Every option, and the help that is made from them. */
+#include "option_table.h"
+
+#include <stdio.h>
+
+#define AT(member) offsetof(request, member)
+#define READERS (CONVERT | CAT)
+#define DECODERS (CONVERT | CAT | VERIFY)
+
+enum { MOST_THREADS = 1024, NAME_WIDTH = 28 };
+
+/* In the order of lam_print_style. */
+static const char *const style_names[] = {"table", "csv", "tsv", "jsonl", "json", NULL};
+
+const option option_table[] = {
+    {"--output", "OUT", CONVERT, OPTION_TEXT, AT(output),
+     .help = "the file to write, or - (also -o)"},
+    {"--format", "NAME", CAT, OPTION_CHOICE, AT(style),
+     "table (the default), csv, tsv, jsonl or json", .choices = style_names},
+    {"--limit", "N", CAT, OPTION_COUNT, AT(limit), "print at most N rows", .most = INT64_MAX},
+    {"--json", NULL, INSPECT, OPTION_FLAG, AT(inspect.json),
+     .help = "as JSON, with each chunk's statistics"},
+    {"--pages", NULL, INSPECT, OPTION_FLAG, AT(inspect.pages), .help = "list every page"},
+    {"--raw", NULL, INSPECT, OPTION_FLAG, AT(inspect.raw),
+     .help = "dump every Thrift field, unknown ones included"},
+
+    {"--from", "FORMAT", READERS, OPTION_CHOICE, AT(from),
+     "the input's format, whatever its extension", .choices = lam_file_format_names},
+    {"--columns", "A,B.C", READERS, OPTION_NAMES, AT(reader.columns),
+     .help = "read these columns, in this order"},
+    {"--filter", "EXPR", READERS, OPTION_TEXT, AT(filter),
+     .help = "keep the rows for which a SQL condition is true"},
+    {"--row-number", "COL", READERS, OPTION_TEXT, AT(reader.row_number_column),
+     .help = "add each row's position in its file"},
+    {"--int96-unit", "UNIT", READERS, OPTION_CHOICE, AT(reader.int96_unit),
+     "read INT96 timestamps as ns (the default), us or ms", .choices = lam_int96_unit_names},
+    {"--binary", "COL", DECODERS, OPTION_NAMES, AT(reader.binary_columns),
+     .help = "read a string column as bytes"},
+    {"--skip-checksums", NULL, DECODERS, OPTION_FLAG, AT(reader.skip_checksums),
+     .help = "do not verify page checksums"},
+
+    {"--to", "FORMAT", CONVERT, OPTION_CHOICE, AT(to),
+     "parquet, csv, tsv, jsonl or json, whatever the extension", .choices = lam_file_format_names},
+    {"--compression", "NAME", CONVERT, OPTION_CHOICE, AT(writer.compression),
+     "snappy (the default), zstd, lz4, gzip, brotli or none", .choices = lam_compression_names},
+    {"--compression-level", "N", CONVERT, OPTION_LEVEL, AT(writer.compression_level),
+     "the codec's level", .least = INT32_MIN, .most = INT32_MAX},
+    {"--row-group-rows", "N", CONVERT, OPTION_COUNT, AT(writer.row_group_rows),
+     "the most rows in a row group (1048576)", .least = 1, .most = INT64_MAX},
+    {"--row-group-bytes", "SIZE", CONVERT, OPTION_SIZE, AT(writer.row_group_bytes),
+     .help = "a row group's size before encoding (256MiB)"},
+    {"--page-rows", "N", CONVERT, OPTION_COUNT, AT(writer.page_rows),
+     "the most rows in a page (20000)", .least = 1, .most = INT64_MAX},
+    {"--page-bytes", "SIZE", CONVERT, OPTION_SIZE, AT(writer.page_bytes),
+     .help = "a page's size before compression (512KiB)"},
+    {"--fragment-rows", "N", CONVERT, OPTION_COUNT, AT(writer.fragment_rows),
+     "the rows that pages are cut in steps of (5000)", .least = 1, .most = INT64_MAX},
+    {"--dictionary-bytes", "SIZE", CONVERT, OPTION_SIZE, AT(writer.dictionary_bytes),
+     .help = "the largest dictionary (1MiB)"},
+    {"--page-version", "1|2", CONVERT, OPTION_LEVEL, AT(writer.page_version),
+     "the kind of data page (1)", .least = 1, .most = 2},
+    {"--encoding", "COL=NAME", CONVERT, OPTION_NAMES, AT(encodings),
+     .help = "plain, dictionary, rle, byte_stream_split or a delta_ encoding"},
+    {"--bloom", "COL", CONVERT, OPTION_NAMES, AT(writer.bloom_columns),
+     .help = "write a Bloom filter for the column"},
+    {"--overwrite", NULL, CONVERT, OPTION_FLAG, AT(sink.overwrite),
+     .help = "replace the output if it exists"},
+    {"--no-sync", NULL, CONVERT, OPTION_FLAG, AT(sink.no_sync), .help = "do not wait for the disk"},
+    {"--keep-formulas", NULL, READERS, OPTION_FLAG, AT(keeps_formulas),
+     .help = "in CSV, put no ' before text that a spreadsheet would run"},
+
+    {"--device", "NAME", DECODERS | INSPECT | DEVICES, OPTION_DEVICE, AT(device),
+     .help = "auto (the default), cpu, cuda or cuda:N"},
+    {"--threads", "N", DECODERS | INSPECT | DEVICES, OPTION_COUNT, AT(threads),
+     "the default is one for each core", .least = 1, .most = MOST_THREADS},
+    {"--memory", "SIZE", DECODERS | INSPECT | DEVICES, OPTION_SIZE, AT(memory),
+     .help = "the most to allocate, on the host and on the GPU each"},
+    {"--scratch", "DIR", DECODERS | INSPECT | DEVICES, OPTION_TEXT, AT(scratch),
+     .help = "where input from a pipe is kept ($TMPDIR or /tmp)"},
+    {"--stats", NULL, DECODERS | INSPECT | DEVICES, OPTION_FLAG, AT(wants_stats),
+     .help = "end standard error with a line of JSON"},
+
+    {"--types", "LIST", READERS, .kind = OPTION_PLANNED},
+    {"--delimiter", "C", READERS, .kind = OPTION_PLANNED},
+    {"--no-header", NULL, READERS, .kind = OPTION_PLANNED},
+    {"--skip-lines", "N", READERS, .kind = OPTION_PLANNED},
+    {"--null", "TEXT", READERS, .kind = OPTION_PLANNED},
+    {"--charset", "NAME", READERS, .kind = OPTION_PLANNED},
+    {"--rejects", "FILE", READERS, .kind = OPTION_PLANNED},
+    {"--partition-by", "COL", CONVERT, .kind = OPTION_PLANNED},
+    {"--file-bytes", "SIZE", CONVERT, .kind = OPTION_PLANNED},
+    {0},
+};
+
+static void put_overview(lam_output *out) {
+  lam_put_text(out, "Lamella reads and writes Parquet on CPUs and GPUs.\n\nUsage: lamella COMMAND "
+                    "[OPTION]...\n\n");
+  for (const command *each = commands; each->name; each++)
+    lam_put_format(out, "  %-8s %-14s %s\n", each->name, each->arguments, each->summary);
+  lam_put_text(
+      out,
+      "\n`lamella COMMAND --help` lists a command's options; `lamella --version` the version.\n"
+      "The exit status is 0 when done, 1 after a failure and 2 for wrong usage.\n");
+}
+
+void put_help(const command *topic, lam_output *out) {
+  if (!topic) {
+    put_overview(out);
+    return;
+  }
+  lam_put_format(out, "Usage: lamella %s %s [OPTION]...\n%s.\n\n", topic->name, topic->arguments,
+                 topic->summary);
+  for (const option *each = option_table; each->name; each++) {
+    char name[NAME_WIDTH];
+    snprintf(name, sizeof name, "%s %s", each->name, each->value ? each->value : "");
+    if ((each->commands & topic->bit) && each->kind != OPTION_PLANNED)
+      lam_put_format(out, "  %-*s%s\n", NAME_WIDTH - 2, name, each->help);
+  }
+  if (topic->bit != DEVICES)
+    lam_put_text(out, "\nIN is a file, a folder or -. SIZE is bytes, or has a unit: 64MiB, 2GB.\n");
+}
