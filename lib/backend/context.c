@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum { MOST_THREADS = 1024, PINNED_SHARE = 8 };
-#define MOST_PINNED (128 * LAM_MIB)
+#define MOST_PINNED (256 * LAM_MIB)
 
 /* A core converts about this many bytes of Parquet in the time that CUDA takes to start. */
 #define BYTES_PER_THREAD_TO_REPAY_GPU (96 * LAM_MIB)

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-const char *lam_fault_text(lam_fault fault) {
+const char *lam_fault_text(lam_fault_kind fault) {
   static const char *const texts[] = {
       [LAM_FAULT_NONE] = "no fault",
       [LAM_FAULT_CHECKSUM] = "the checksum is wrong; --skip-checksums reads the page anyway",
@@ -37,7 +37,7 @@ lam_status lam_piece_error(const lam_piece *piece, int64_t page, lam_status stat
                       piece->leaf->path, piece->first_page + page - has_dictionary);
 }
 
-lam_status lam_piece_fault(const lam_piece *piece, int64_t page, lam_fault fault,
+lam_status lam_piece_fault(const lam_piece *piece, int64_t page, lam_fault_kind fault,
                            lam_error *error) {
   if (fault == LAM_FAULT_NONE)
     return LAM_OK;
@@ -69,8 +69,8 @@ lam_status lam_piece_load(lam_context *context, lam_piece *piece, lam_loaded_pie
   return lam_piece_finish_list(piece, error);
 }
 
-lam_fault lam_page_unpack(const lam_piece *piece, const lam_page *page, const uint8_t *stored,
-                          lam_codec_state *codec, uint8_t *body) {
+lam_fault_kind lam_page_unpack(const lam_piece *piece, const lam_page *page, const uint8_t *stored,
+                               lam_codec_state *codec, uint8_t *body) {
   if (page->has_checksum && lam_crc32((lam_span){stored, page->stored_size}) != page->checksum)
     return LAM_FAULT_CHECKSUM;
   int32_t levels = lam_page_level_bytes(page);

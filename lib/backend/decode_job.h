@@ -110,13 +110,14 @@ static inline const uint8_t *lam_page_bytes(const lam_piece *piece, const lam_pa
 }
 
 /* Verifies a page's checksum and, if it is compressed, decompresses its body. */
-lam_fault lam_page_unpack(const lam_piece *piece, const lam_page *page, const uint8_t *stored,
-                          lam_codec_state *codec, uint8_t *body);
+lam_fault_kind lam_page_unpack(const lam_piece *piece, const lam_page *page, const uint8_t *stored,
+                               lam_codec_state *codec, uint8_t *body);
 
 /* Name the file, row group and column in an error; and the page, unless `page` is negative. */
 lam_status lam_piece_error(const lam_piece *piece, int64_t page, lam_status status,
                            lam_error *error);
-lam_status lam_piece_fault(const lam_piece *piece, int64_t page, lam_fault fault, lam_error *error);
+lam_status lam_piece_fault(const lam_piece *piece, int64_t page, lam_fault_kind fault,
+                           lam_error *error);
 
 /* Counts output against the job's limit. Called from any thread. */
 lam_status lam_decode_claim(lam_decode_job *job, int64_t bytes, lam_error *error);
@@ -129,7 +130,7 @@ void lam_decode_give_up(lam_decode_job *job);
 /* Fails if the offsets of a layout cannot reach `end`. */
 lam_status lam_decode_check_offset(lam_decode_job *job, int layout, int64_t end, lam_error *error);
 
-const char *lam_fault_text(lam_fault fault);
+const char *lam_fault_text(lam_fault_kind fault);
 
 LAM_END_C
 

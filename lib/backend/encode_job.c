@@ -78,7 +78,7 @@ lam_status lam_page_seal(const lam_encode_job *job, const lam_page_plan *plan,
   return status;
 }
 
-lam_status lam_chunk_fault(const lam_chunk *chunk, lam_fault fault, lam_error *error) {
+lam_status lam_chunk_fault(const lam_chunk *chunk, lam_fault_kind fault, lam_error *error) {
   if (fault == LAM_FAULT_NONE)
     return LAM_OK;
   return LAM_FAIL(error, LAM_ERROR_INVALID, "column \"%s\": %s", chunk->leaf->path,

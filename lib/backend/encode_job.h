@@ -146,7 +146,7 @@ lam_status lam_page_seal(const lam_encode_job *job, const lam_page_plan *plan,
 lam_status lam_chunk_make_room(lam_encode_job *job, lam_chunk *chunk, uint8_t **values,
                                lam_error *error);
 
-lam_status lam_chunk_fault(const lam_chunk *chunk, lam_fault fault, lam_error *error);
+lam_status lam_chunk_fault(const lam_chunk *chunk, lam_fault_kind fault, lam_error *error);
 
 /* The most entries that a dictionary within the chunk's limit can have. */
 int64_t lam_chunk_most_keys(const lam_chunk *chunk);

@@ -59,7 +59,7 @@ typedef struct lam_column_reader {
   lam_error *error;
 } lam_column_reader;
 
-static inline lam_status lam_reader_fault(const lam_column_reader *reader, lam_fault fault) {
+static inline lam_status lam_reader_fault(const lam_column_reader *reader, lam_fault_kind fault) {
   return fault ? lam_piece_fault(reader->piece, reader->page, fault, reader->error) : LAM_OK;
 }
 
@@ -83,10 +83,10 @@ lam_status lam_values_skip(lam_column_reader *reader, uint32_t count);
 lam_status lam_values_load_dictionary(lam_column_reader *reader, const lam_page *page,
                                       const uint8_t *bytes);
 bool lam_values_next_text(lam_page_values *values, lam_span *text);
-lam_fault lam_values_indices(lam_column_reader *reader, uint32_t count, uint32_t *indices);
+lam_fault_kind lam_values_indices(lam_column_reader *reader, uint32_t count, uint32_t *indices);
 
 /* A block of values in their Arrow form; booleans as bytes, with LAM_UNPACK_SLACK after them. */
-lam_fault lam_values_fixed(lam_column_reader *reader, uint32_t count, uint8_t *output);
+lam_fault_kind lam_values_fixed(lam_column_reader *reader, uint32_t count, uint8_t *output);
 
 /* page_strings.c: appends a block of strings to `bytes`, and notes where each ends. */
 lam_status lam_values_strings(lam_column_reader *reader, uint32_t count, lam_part *bytes,

@@ -86,12 +86,8 @@ LAM_VECTORISED static uint8_t *write_streams(lam_values values, int width, uint8
 static uint8_t *write_delta_texts(const lam_value_type *type, lam_values values,
                                   bool shares_prefixes, uint32_t *sizes, uint8_t *output) {
   uint32_t count = (uint32_t)values.count;
-  lam_text previous = {0};
-  for (uint32_t i = 0; i < count; i++) {
-    lam_text text = lam_value_text(type, values.data, i);
-    sizes[i] = shares_prefixes ? lam_common_prefix(previous, text) : 0;
-    previous = text;
-  }
+  for (uint32_t i = 0; i < count; i++)
+    sizes[i] = shares_prefixes ? lam_shared_prefix(type, values.data, i) : 0;
   if (shares_prefixes)
     output = lam_pack_deltas((const uint8_t *)sizes, count, sizeof *sizes, output);
   for (uint32_t i = 0; i < count; i++)

@@ -136,8 +136,8 @@ lam_status lam_values_skip(lam_column_reader *reader, uint32_t count) {
   return lam_reader_fault(reader, enough ? LAM_FAULT_NONE : LAM_FAULT_VALUES);
 }
 
-LAM_VECTORISED lam_fault lam_values_indices(lam_column_reader *reader, uint32_t count,
-                                            uint32_t *indices) {
+LAM_VECTORISED lam_fault_kind lam_values_indices(lam_column_reader *reader, uint32_t count,
+                                                 uint32_t *indices) {
   if (!lam_unpack_indices(&reader->values.runs, count, indices))
     return LAM_FAULT_VALUES;
   uint32_t greatest = 0;
@@ -157,9 +157,9 @@ static size_t output_width(const lam_value_type *type) {
   return type->layout == LAM_LAYOUT_BITS ? 1 : (size_t)type->arrow_width;
 }
 
-static lam_fault gather(lam_column_reader *reader, uint32_t count, uint8_t *output) {
+static lam_fault_kind gather(lam_column_reader *reader, uint32_t count, uint8_t *output) {
   uint32_t indices[LAM_BLOCK + LAM_UNPACK_SLACK];
-  lam_fault fault = lam_values_indices(reader, count, indices);
+  lam_fault_kind fault = lam_values_indices(reader, count, indices);
   const uint8_t *entries = reader->dictionary.entries;
   size_t width = output_width(&reader->column->type);
   if (fault)
@@ -180,16 +180,16 @@ static lam_fault gather(lam_column_reader *reader, uint32_t count, uint8_t *outp
 }
 
 /* A conversion has only one way to fail, so faults can be joined by their bits. */
-LAM_SPECIALISED lam_fault convert_of(int conversion, const uint8_t *restrict from, int size,
-                                     int64_t count, uint8_t *restrict to, int width) {
+LAM_SPECIALISED lam_fault_kind convert_of(int conversion, const uint8_t *restrict from, int size,
+                                          int64_t count, uint8_t *restrict to, int width) {
   unsigned fault = LAM_FAULT_NONE;
   for (int64_t i = 0; i < count; i++)
     fault |= lam_to_arrow(conversion, from + i * size, size, to + i * width, width);
-  return (lam_fault)fault;
+  return (lam_fault_kind)fault;
 }
 
-LAM_VECTORISED static lam_fault convert(const lam_value_type *type, const uint8_t *from,
-                                        int64_t count, uint8_t *to) {
+LAM_VECTORISED static lam_fault_kind convert(const lam_value_type *type, const uint8_t *from,
+                                             int64_t count, uint8_t *to) {
   int size = type->physical_width, width = type->arrow_width;
 #define SPECIALISE(CONVERSION, SIZE, WIDTH)                                                        \
   if (type->conversion == (CONVERSION) && size == (SIZE) && width == (WIDTH))                      \
@@ -210,9 +210,9 @@ LAM_VECTORISED static lam_fault convert(const lam_value_type *type, const uint8_
   return LAM_FAULT_NONE;
 }
 
-static lam_fault convert_texts(lam_column_reader *reader, uint32_t count, uint8_t *output) {
+static lam_fault_kind convert_texts(lam_column_reader *reader, uint32_t count, uint8_t *output) {
   const lam_value_type *type = &reader->column->type;
-  lam_fault fault = LAM_FAULT_NONE;
+  lam_fault_kind fault = LAM_FAULT_NONE;
   for (uint32_t i = 0; i < count && !fault; i++, output += type->arrow_width) {
     lam_span text;
     if (!lam_values_next_text(&reader->values, &text) ||
@@ -223,7 +223,7 @@ static lam_fault convert_texts(lam_column_reader *reader, uint32_t count, uint8_
   return fault;
 }
 
-lam_fault lam_values_fixed(lam_column_reader *reader, uint32_t count, uint8_t *output) {
+lam_fault_kind lam_values_fixed(lam_column_reader *reader, uint32_t count, uint8_t *output) {
   lam_page_values *values = &reader->values;
   const uint8_t *plain = values->next;
   if (values->encoding == LAM_RLE_DICTIONARY)
@@ -240,7 +240,7 @@ lam_fault lam_values_fixed(lam_column_reader *reader, uint32_t count, uint8_t *o
   return LAM_FAULT_NONE;
 }
 
-static lam_fault list_words(lam_column_reader *reader, lam_word *words) {
+static lam_fault_kind list_words(lam_column_reader *reader, lam_word *words) {
   lam_read_dictionary *dictionary = &reader->dictionary;
   for (uint32_t i = 0; i < dictionary->count; i++) {
     lam_span text;

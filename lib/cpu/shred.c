@@ -20,12 +20,12 @@ LAM_SPECIALISED unsigned convert_of(int conversion, const uint8_t *restrict from
   return fault;
 }
 
-LAM_VECTORISED static lam_fault convert(const lam_value_type *type, const uint8_t *from,
-                                        int64_t count, uint8_t *to) {
+LAM_VECTORISED static lam_fault_kind convert(const lam_value_type *type, const uint8_t *from,
+                                             int64_t count, uint8_t *to) {
   int size = type->physical_width, width = type->arrow_width;
 #define SPECIALISE(CONVERSION, WIDTH, SIZE)                                                        \
   if (type->conversion == (CONVERSION) && size == (SIZE) && width == (WIDTH))                      \
-  return (lam_fault)convert_of(CONVERSION, from, WIDTH, count, to, SIZE)
+  return (lam_fault_kind)convert_of(CONVERSION, from, WIDTH, count, to, SIZE)
   SPECIALISE(LAM_CONVERT_SIGNED, WIDE_VALUE, 8);
   SPECIALISE(LAM_CONVERT_SIGNED, WIDE_VALUE, 4);
   SPECIALISE(LAM_CONVERT_SIGNED, 2, 4);
@@ -34,15 +34,15 @@ LAM_VECTORISED static lam_fault convert(const lam_value_type *type, const uint8_
   SPECIALISE(LAM_CONVERT_UNSIGNED, 1, 4);
   SPECIALISE(LAM_CONVERT_BIG_ENDIAN, WIDE_VALUE, WIDE_VALUE);
   if (type->conversion != LAM_CONVERT_NONE)
-    return (lam_fault)convert_of(type->conversion, from, width, count, to, size);
+    return (lam_fault_kind)convert_of(type->conversion, from, width, count, to, size);
   if (count * width > 0)
     memcpy(to, from, (size_t)(count * width));
   return LAM_FAULT_NONE;
 }
 
 /* A head is loaded as a whole word wherever the strings go on for that long. */
-LAM_SPECIALISED lam_fault list_strings_of(const lam_node *node, bool large, int64_t first,
-                                          int64_t count, lam_values *values, lam_text *texts) {
+LAM_SPECIALISED lam_fault_kind list_strings_of(const lam_node *node, bool large, int64_t first,
+                                               int64_t count, lam_values *values, lam_text *texts) {
   const uint8_t *offsets = node->values, *bytes = node->bytes;
   int64_t start = lam_offset_at(offsets, large, first);
   int64_t last = lam_offset_at(offsets, large, first + count), sizes = 0;
@@ -64,13 +64,13 @@ LAM_SPECIALISED lam_fault list_strings_of(const lam_node *node, bool large, int6
 }
 
 /* Gathers `count` values from consecutive positions. */
-LAM_VECTORISED static lam_fault gather_run(shredding *work, int64_t first, int64_t count) {
+LAM_VECTORISED static lam_fault_kind gather_run(shredding *work, int64_t first, int64_t count) {
   const lam_path *path = &work->data->path;
   const lam_node *node = &work->nodes[lam_path_nodes(path) - 1];
   lam_values *values = &work->data->values;
   int64_t width = lam_dense_width(&path->type);
   uint8_t *to = work->values + values->count * width;
-  lam_fault fault = LAM_FAULT_NONE;
+  lam_fault_kind fault = LAM_FAULT_NONE;
   values->count += count;
   if (node->layout == LAM_LAYOUT_FIXED)
     return convert(&path->type, node->values + first * path->type.arrow_width, count, to);
@@ -106,17 +106,17 @@ static int64_t compact(uint8_t *values, const uint8_t *flags, int64_t count, int
   return width == 1 ? compact_of(values, flags, count, 1) : compact_of(values, flags, count, width);
 }
 
-static lam_fault shred_each(shredding *work, int64_t first, int64_t count) {
+static lam_fault_kind shred_each(shredding *work, int64_t first, int64_t count) {
   lam_shredded *data = work->data;
   const lam_path path = data->path;
   const lam_node *last = &work->nodes[lam_path_nodes(&path) - 1];
   int64_t width = lam_dense_width(&path.type);
   lam_values values = data->values;
-  lam_fault fault = LAM_FAULT_NONE;
+  lam_fault_kind fault = LAM_FAULT_NONE;
   for (int64_t i = 0; i < count && !fault; i++) {
     lam_entry entry = lam_resolve(&path, work->nodes, first + i);
     data->definitions[work->entries + i] = entry.definition;
-    fault = (lam_fault)entry.fault;
+    fault = (lam_fault_kind)entry.fault;
     if (entry.position >= 0)
       fault = lam_gather_value(&path.type, last, entry.position,
                                work->values + values.count++ * width, &values.text_bytes);
@@ -151,7 +151,7 @@ LAM_VECTORISED static bool shred_block(shredding *work, int64_t first, int64_t c
   lam_values before = data->values;
   int32_t width = lam_dense_width(&path->type);
   uint8_t *values = work->values + before.count * width;
-  lam_fault fault = gather_run(work, position, count);
+  lam_fault_kind fault = gather_run(work, position, count);
   data->values = before;
   if (fault)
     return false;
@@ -164,12 +164,12 @@ LAM_VECTORISED static bool shred_block(shredding *work, int64_t first, int64_t c
 }
 
 /* Shreds consecutive elements of the tail. */
-static lam_fault shred_elements(shredding *work, int64_t first, int64_t count) {
+static lam_fault_kind shred_elements(shredding *work, int64_t first, int64_t count) {
   const lam_path *path = &work->data->path;
   bool is_dense = lam_tail_is_dense(path, work->nodes);
   bool by_blocks = !path->type.index_width && path->type.layout != LAM_LAYOUT_NULL &&
                    path->type.layout != LAM_LAYOUT_BYTE_VIEWS;
-  lam_fault fault = LAM_FAULT_NONE;
+  lam_fault_kind fault = LAM_FAULT_NONE;
   for (int64_t step = 0; count > 0 && !fault; first += step, count -= step, work->entries += step) {
     step = is_dense ? count : lam_min(count, LAM_BLOCK);
     if (is_dense && work->data->definitions)
@@ -183,11 +183,11 @@ static lam_fault shred_elements(shredding *work, int64_t first, int64_t count) {
 }
 
 /* Stretches whose elements follow each other are shredded together. */
-static lam_fault shred_lists(shredding *work, const lam_slice *slice) {
+static lam_fault_kind shred_lists(shredding *work, const lam_slice *slice) {
   lam_shredded *data = work->data;
   const lam_path path = data->path;
   int64_t first = 0, waiting = 0;
-  lam_fault fault = LAM_FAULT_NONE;
+  lam_fault_kind fault = LAM_FAULT_NONE;
   lam_walk walk;
   for (int64_t row = 0; row < slice->rows && !fault; row++) {
     data->row_entries[slice->first_row + row] = (uint32_t)(work->entries + waiting);
@@ -203,7 +203,7 @@ static lam_fault shred_lists(shredding *work, const lam_slice *slice) {
         waiting += next.count;
       else
         data->definitions[work->entries++] = next.definition;
-      fault = fault ? fault : (lam_fault)next.fault;
+      fault = fault ? fault : (lam_fault_kind)next.fault;
     }
   }
   return fault ? fault : shred_elements(work, first, waiting);
@@ -230,9 +230,9 @@ lam_status lam_cpu_shred(lam_encode_job *job, lam_error *error) {
     for (int64_t i = 0; work.values && i < chunk->slice_count; i++) {
       const lam_slice *slice = &chunk->slices[i];
       work.nodes = slice->nodes;
-      lam_fault fault = chunk->data.path.tail
-                            ? shred_lists(&work, slice)
-                            : shred_elements(&work, slice->first_index, slice->rows);
+      lam_fault_kind fault = chunk->data.path.tail
+                                 ? shred_lists(&work, slice)
+                                 : shred_elements(&work, slice->first_index, slice->rows);
       LAM_TRY(lam_chunk_fault(chunk, fault, error));
     }
   }

@@ -168,8 +168,8 @@ bool lam_bloom_hash(const lam_scalar *value, const lam_field *leaf, uint64_t *ha
     if (type->arrow_width == sizeof narrow)
       memcpy(arrow.words, &narrow, sizeof narrow);
   }
-  lam_fault fault = lam_from_arrow(type->conversion, (const uint8_t *)arrow.words,
-                                   type->arrow_width, stored, type->physical_width);
+  lam_fault_kind fault = lam_from_arrow(type->conversion, (const uint8_t *)arrow.words,
+                                        type->arrow_width, stored, type->physical_width);
   *hash = lam_xxh64(stored, type->physical_width);
   return fault == LAM_FAULT_NONE;
 }

@@ -13,8 +13,8 @@
 enum { LAM_WORD = 8 };
 
 /* Resizes a little-endian two's complement integer. Widths over a word are whole words. */
-LAM_RULE lam_fault lam_resize_signed(const uint8_t *from, int from_width, uint8_t *to,
-                                     int to_width) {
+LAM_RULE lam_fault_kind lam_resize_signed(const uint8_t *from, int from_width, uint8_t *to,
+                                          int to_width) {
   int low_width = (int)lam_min(from_width, LAM_WORD);
   int64_t low = lam_sign_extend(lam_load(from, low_width), low_width);
   bool fits = to_width >= LAM_WORD || lam_sign_extend((uint64_t)low, to_width) == low;
@@ -26,8 +26,14 @@ LAM_RULE lam_fault lam_resize_signed(const uint8_t *from, int from_width, uint8_
   return fits ? LAM_FAULT_NONE : LAM_FAULT_RANGE;
 }
 
+/* An integer of 1 to 8 bytes. Reads a whole word. */
+LAM_RULE int64_t lam_load_big_endian(const uint8_t *from, int64_t size) {
+  return (int64_t)lam_swap64(lam_load64(from)) >> ((LAM_WORD - size) * LAM_BYTE_BITS);
+}
+
 /* Reads up to a word past `from + size`. */
-LAM_RULE lam_fault lam_from_big_endian(const uint8_t *from, int64_t size, uint8_t *to, int width) {
+LAM_RULE lam_fault_kind lam_from_big_endian(const uint8_t *from, int64_t size, uint8_t *to,
+                                            int width) {
   if (size == 0)
     return LAM_FAULT_VALUES;
   int8_t sign = (int8_t)((int8_t)from[0] >> 7);
@@ -38,14 +44,13 @@ LAM_RULE lam_fault lam_from_big_endian(const uint8_t *from, int64_t size, uint8_
   for (int at = 0; at < width; at += LAM_WORD, size -= LAM_WORD) {
     int64_t word = sign;
     if (size > 0)
-      word = (int64_t)lam_swap64(lam_load64(from + lam_max(size - LAM_WORD, 0))) >>
-             (lam_max(LAM_WORD - size, 0) * LAM_BYTE_BITS);
+      word = lam_load_big_endian(from + lam_max(size - LAM_WORD, 0), lam_min(size, LAM_WORD));
     lam_store(to + at, (uint64_t)word, (int)lam_min(width, LAM_WORD));
   }
   return LAM_FAULT_NONE;
 }
 
-LAM_RULE lam_fault lam_to_big_endian(const uint8_t *from, int width, uint8_t *to, int size) {
+LAM_RULE lam_fault_kind lam_to_big_endian(const uint8_t *from, int width, uint8_t *to, int size) {
   int8_t sign = (int8_t)((int8_t)from[width - 1] >> 7);
   for (int i = 0; i < size; i++)
     to[size - 1 - i] = i < width ? from[i] : (uint8_t)sign;
@@ -64,7 +69,7 @@ LAM_RULE bool lam_days_fit(int64_t days, int64_t per_day, int64_t rest) {
 
 /* Spark counts microseconds from the Julian epoch in 64 bits, and lets that wrap for the last
  * years of its range; wrapping back gives the timestamp that it was given. */
-LAM_RULE lam_fault lam_from_int96(const uint8_t *from, int64_t nanos_per_unit, uint8_t *to) {
+LAM_RULE lam_fault_kind lam_from_int96(const uint8_t *from, int64_t nanos_per_unit, uint8_t *to) {
   int64_t nanos = (int64_t)lam_load64(from);
   int64_t day = (int32_t)lam_load32(from + LAM_WORD) + nanos / LAM_NANOS_PER_DAY;
   nanos %= LAM_NANOS_PER_DAY;
@@ -90,8 +95,8 @@ LAM_RULE void lam_copy_value(const uint8_t *from, uint8_t *to, int width) {
 }
 
 /* `size` is the stored value's; `to` takes `width` bytes. */
-LAM_RULE lam_fault lam_to_arrow(int conversion, const uint8_t *from, int64_t size, uint8_t *to,
-                                int width) {
+LAM_RULE lam_fault_kind lam_to_arrow(int conversion, const uint8_t *from, int64_t size, uint8_t *to,
+                                     int width) {
   switch (conversion) {
   case LAM_CONVERT_SIGNED:
     return lam_resize_signed(from, (int)size, to, width);
@@ -114,14 +119,14 @@ LAM_RULE lam_fault lam_to_arrow(int conversion, const uint8_t *from, int64_t siz
   }
 }
 
-LAM_RULE lam_fault lam_scale_seconds(const uint8_t *from, uint8_t *to, int width) {
+LAM_RULE lam_fault_kind lam_scale_seconds(const uint8_t *from, uint8_t *to, int width) {
   int64_t seconds = lam_sign_extend(lam_load(from, width), width);
   int64_t most = (int64_t)lam_low_bits(width * LAM_BYTE_BITS - 1) / LAM_MILLIS_PER_SECOND;
   lam_store(to, (uint64_t)seconds * LAM_MILLIS_PER_SECOND, width);
   return seconds <= most && seconds >= -most ? LAM_FAULT_NONE : LAM_FAULT_RANGE;
 }
 
-LAM_RULE lam_fault lam_to_days(const uint8_t *from, uint8_t *to) {
+LAM_RULE lam_fault_kind lam_to_days(const uint8_t *from, uint8_t *to) {
   int64_t millis = (int64_t)lam_load64(from);
   int64_t days = millis / LAM_MILLIS_PER_DAY;
   lam_store(to, (uint64_t)days, sizeof(int32_t));
@@ -131,8 +136,8 @@ LAM_RULE lam_fault lam_to_days(const uint8_t *from, uint8_t *to) {
 }
 
 /* `from` has `width` bytes, and the stored value `size`. */
-LAM_RULE lam_fault lam_from_arrow(int conversion, const uint8_t *from, int width, uint8_t *to,
-                                  int size) {
+LAM_RULE lam_fault_kind lam_from_arrow(int conversion, const uint8_t *from, int width, uint8_t *to,
+                                       int size) {
   switch (conversion) {
   case LAM_CONVERT_SIGNED:
     return lam_resize_signed(from, width, to, size);

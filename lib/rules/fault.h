@@ -2,7 +2,7 @@
 #ifndef LAM_RULES_FAULT_H
 #define LAM_RULES_FAULT_H
 
-typedef enum lam_fault {
+typedef enum lam_fault_kind {
   LAM_FAULT_NONE,
   LAM_FAULT_CHECKSUM,
   LAM_FAULT_COMPRESSION,
@@ -16,6 +16,6 @@ typedef enum lam_fault {
   LAM_FAULT_NULL,
   LAM_FAULT_PARTIAL_DAY,
   LAM_FAULT_TOO_LONG
-} lam_fault;
+} lam_fault_kind;
 
 #endif

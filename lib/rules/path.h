@@ -154,8 +154,8 @@ LAM_RULE const uint8_t *lam_node_text_data(const lam_node *node, int64_t positio
 }
 
 /* Puts a value in its dense form, and adds a byte array's size to `*text_bytes`. */
-LAM_RULE lam_fault lam_gather_value(const lam_value_type *type, const lam_node *node,
-                                    int64_t position, uint8_t *to, int64_t *text_bytes) {
+LAM_RULE lam_fault_kind lam_gather_value(const lam_value_type *type, const lam_node *node,
+                                         int64_t position, uint8_t *to, int64_t *text_bytes) {
   if (type->layout == LAM_LAYOUT_FIXED)
     return lam_from_arrow(type->conversion, node->values + position * type->arrow_width,
                           type->arrow_width, to, type->physical_width);

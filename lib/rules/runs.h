@@ -102,7 +102,7 @@ enum { LAM_UNITS_PER_WINDOW = 32, LAM_LARGEST_UNIT = 32, LAM_LARGEST_RUN_HEADER 
 
 /* Eight narrow values are too few to repay a run of their own. */
 LAM_RULE int lam_unit_values(int width) {
-  return width <= 2 ? LAM_LARGEST_UNIT : LAM_PACKED_GROUP;
+  return width <= 2 ? (int)LAM_LARGEST_UNIT : (int)LAM_PACKED_GROUP;
 }
 
 LAM_RULE int lam_repeated_run_size(uint32_t count, int width) {

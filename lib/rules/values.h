@@ -28,6 +28,14 @@ LAM_RULE lam_text lam_value_text(const lam_value_type *type, const uint8_t *valu
   return lam_text_of(values + index * type->physical_width, (uint32_t)type->physical_width);
 }
 
+/* What DELTA_BYTE_ARRAY takes from the page's value before. */
+LAM_RULE uint32_t lam_shared_prefix(const lam_value_type *type, const uint8_t *values,
+                                    int64_t index) {
+  return index ? lam_common_prefix(lam_value_text(type, values, index - 1),
+                                   lam_value_text(type, values, index))
+               : 0;
+}
+
 LAM_RULE int64_t lam_plain_bytes(const lam_value_type *type, int64_t count, int64_t text_bytes) {
   if (type->physical == LAM_BOOLEAN)
     return lam_bitmap_bytes(count);
