@@ -11,6 +11,8 @@
 
 #include "core/base.h"
 #include <lamella/lamella.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define WITHOUT_GIL(statement)                                                                     \
   do {                                                                                             \

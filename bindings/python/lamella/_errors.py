@@ -33,7 +33,7 @@ _EXCEPTIONS: tuple[type[Exception], ...] = (
 )
 
 _OPTION = re.compile(
-    r"(?<= )--(columns|filter|row-number|int96-unit|binary|skip-checksums|compression(-level)?"
+    r"(?<=[ (])--(columns|filter|row-number|int96-unit|binary|skip-checksums|compression(-level)?"
     r"|(row-group|page|fragment|dictionary)-(rows|bytes)|page-version|encoding|bloom|overwrite"
     r"|device|threads|memory)\b"
 )

@@ -153,7 +153,7 @@ static lam_status check_page_end(lam_chunk_check *check, lam_error *error) {
   const lam_data_page_header_v2 *counts = &header->data_page_header_v2;
   const lam_tally *tally = &check->page_tally;
   const lam_value_type *type = &check->leaf->type;
-  if (header->type == LAM_DATA_PAGE_V2 && (counts->num_nulls != tally->nulls + tally->absent ||
+  if (header->type == LAM_DATA_PAGE_V2 && (!lam_tally_allows_nulls(tally, counts->num_nulls) ||
                                            counts->num_rows != check->rows - check->page_first_row))
     return FALSE_CLAIM(error, "the header's count of rows or of nulls is wrong");
   const lam_statistics *statistics = lam_page_facts_of(header).statistics;
@@ -166,12 +166,9 @@ static lam_status check_page_end(lam_chunk_check *check, lam_error *error) {
   return lam_tally_merge(&check->chunk_tally, tally, type, error);
 }
 
-static lam_status at_page(const lam_chunk_check *check, lam_status status, lam_error *error) {
-  return lam_error_at(error, status, "page %" PRId64, check->walk.index);
-}
-
 static lam_status close_page(lam_chunk_check *check, lam_error *error) {
-  return check->data_page < 0 ? LAM_OK : at_page(check, check_page_end(check, error), error);
+  return check->data_page < 0 ? LAM_OK
+                              : lam_at_page(error, check_page_end(check, error), &check->walk);
 }
 
 /* Moves to the next data page that has entries. An index may list the empty ones or not. */
@@ -193,7 +190,7 @@ static lam_status open_page(lam_chunk_check *check, bool starts_row, lam_error *
     check->page_entries_left = facts.entries;
     check->page_first_row = check->rows;
     lam_tally_reset(&check->page_tally);
-    return at_page(check, check_page_start(check, starts_row, error), error);
+    return lam_at_page(error, check_page_start(check, starts_row, error), walk);
   }
   return walk->status != LAM_OK ? walk->status
                                 : FALSE_CLAIM(error, "the chunk holds more values than it says");

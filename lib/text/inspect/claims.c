@@ -117,7 +117,7 @@ static lam_status check_counts(const lam_statistics *statistics, const lam_tally
                                lam_error *error) {
   int64_t nulls = tally->nulls + tally->absent;
   if (LAM_HAS(statistics, LAM_STATISTICS_NULL_COUNT) &&
-      (statistics->null_count < tally->nulls || statistics->null_count > nulls))
+      !lam_tally_allows_nulls(tally, statistics->null_count))
     return LAM_FAIL(error, LAM_ERROR_INVALID,
                     "the null count is %" PRId64 ", but %" PRId64 " values are null",
                     statistics->null_count, nulls);

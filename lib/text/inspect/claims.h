@@ -23,6 +23,11 @@ lam_status lam_tally_add(lam_tally *tally, const lam_value_type *type, lam_span 
 lam_status lam_tally_merge(lam_tally *whole, const lam_tally *part, const lam_value_type *type,
                            lam_error *error);
 
+/* Arrow C++ leaves empty and null lists out of its count of nulls; parquet-java does not. */
+static inline bool lam_tally_allows_nulls(const lam_tally *tally, int64_t count) {
+  return count >= tally->nulls && count <= tally->nulls + tally->absent;
+}
+
 /* Below, at or above zero. A NaN compares equal to anything. Both are values of the type. */
 int lam_compare_stored(const lam_value_type *type, lam_span a, lam_span b);
 

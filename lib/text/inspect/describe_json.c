@@ -80,10 +80,10 @@ static lam_status put_pages(lam_inspected *file, const lam_field *leaf,
                             const lam_column_metadata *chunk, lam_output *out, lam_error *error) {
   lam_put_text(out, ",\"pages\":[");
   lam_page_walk walk = lam_page_walk_start(file, chunk);
-  while (lam_page_walk_next(&walk, error)) {
+  for (bool is_first = true; lam_page_walk_next(&walk, error); is_first = false) {
     lam_page_facts facts = lam_page_facts_of(&walk.header);
     put_string(out,
-               walk.index ? ",\n{\"type\":" : "\n{\"type\":", lam_page_type_name(walk.header.type));
+               is_first ? "\n{\"type\":" : ",\n{\"type\":", lam_page_type_name(walk.header.type));
     put_string(out, ",\"encoding\":", lam_encoding_name(facts.encoding));
     put_number(out, "offset", walk.offset);
     put_number(out, "header_bytes", walk.bytes.size);

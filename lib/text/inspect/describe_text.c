@@ -140,10 +140,14 @@ static lam_status put_pages(report *to, int64_t group, const lam_field *leaf) {
   lam_page_walk walk = lam_page_walk_start(to->file, &chunk.meta_data);
   while (lam_chunk_has_pages(&chunk) && lam_page_walk_next(&walk, to->error)) {
     lam_page_facts facts = lam_page_facts_of(&walk.header);
-    lam_put_format(to->out, "%8" PRId64 " %12" PRId64 " %10d %10d %10d  %s %s%s\n", walk.index,
-                   walk.offset, walk.header.compressed_page_size,
-                   walk.header.uncompressed_page_size, facts.entries,
-                   lam_page_type_name(walk.header.type), lam_encoding_name(facts.encoding),
+    if (walk.index < 0)
+      lam_put_format(to->out, "%8s", "-");
+    else
+      lam_put_format(to->out, "%8" PRId64, walk.index);
+    lam_put_format(to->out, " %12" PRId64 " %10d %10d %10d  %s %s%s\n", walk.offset,
+                   walk.header.compressed_page_size, walk.header.uncompressed_page_size,
+                   facts.entries, lam_page_type_name(walk.header.type),
+                   lam_encoding_name(facts.encoding),
                    LAM_HAS(&walk.header, LAM_PAGE_CRC) ? ", checksum" : "");
   }
   lam_arena_clear(&to->arena);

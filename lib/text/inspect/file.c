@@ -67,6 +67,7 @@ static lam_status step(lam_page_walk *walk, lam_error *error) {
   lam_page_facts facts = lam_page_facts_of(&walk->header);
   if (!lam_source_has(walk->file->source, body) || facts.entries < 0)
     return LAM_FAIL(error, LAM_ERROR_INVALID, "the page header has impossible sizes");
+  walk->index -= walk->index == 0 && walk->header.type == LAM_DICTIONARY_PAGE;
   walk->next_offset = body.offset + body.size;
   walk->entries_left -= facts.is_data ? facts.entries : 0;
   return LAM_OK;
@@ -77,7 +78,7 @@ bool lam_page_walk_next(lam_page_walk *walk, lam_error *error) {
     return false;
   walk->index++;
   walk->offset = walk->next_offset;
-  walk->status = lam_error_at(error, step(walk, error), "page %" PRId64, walk->index);
+  walk->status = lam_at_page(error, step(walk, error), walk);
   return walk->status == LAM_OK;
 }
 
@@ -95,6 +96,12 @@ lam_page_facts lam_page_facts_of(const lam_page_header *header) {
   if (header->type == LAM_DATA_PAGE_V2)
     return (lam_page_facts){true, second->num_values, second->encoding, &second->statistics};
   return (lam_page_facts){false, dictionary->num_values, dictionary->encoding, &first->statistics};
+}
+
+lam_status lam_at_page(lam_error *error, lam_status status, const lam_page_walk *walk) {
+  if (walk->index < 0)
+    return lam_error_at(error, status, "dictionary page");
+  return lam_error_at(error, status, "page %" PRId64, walk->index);
 }
 
 lam_status lam_at_chunk(lam_error *error, lam_status status, int64_t row_group,

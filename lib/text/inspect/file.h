@@ -40,7 +40,8 @@ typedef struct lam_page_walk {
   const lam_inspected *file;
   int64_t next_offset;
   int64_t entries_left;
-  int64_t index, offset;
+  int64_t index; /* counted from the first page after the dictionary, which has -1 */
+  int64_t offset;
   lam_page_header header;
   lam_bytes bytes;
   lam_status status;
@@ -63,6 +64,7 @@ typedef struct lam_page_facts {
 
 lam_page_facts lam_page_facts_of(const lam_page_header *header);
 
+lam_status lam_at_page(lam_error *error, lam_status status, const lam_page_walk *walk);
 lam_status lam_at_chunk(lam_error *error, lam_status status, int64_t row_group,
                         const lam_field *leaf);
 

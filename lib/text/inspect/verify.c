@@ -46,7 +46,7 @@ static lam_status compare_chunk(const lam_inspected *file, int64_t group, int64_
   while (lam_page_walk_next(&walk, error)) {
     lam_status status = lam_thrift_readers_agree(
         &lam_page_header_type, (lam_span){walk.bytes.data, walk.bytes.size}, arena->pool, error);
-    walk.status = lam_error_at(error, status, "page %" PRId64, walk.index);
+    walk.status = lam_at_page(error, status, &walk);
   }
   return lam_page_walk_end(&walk);
 }
