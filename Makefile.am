@@ -28,7 +28,7 @@ check_LTLIBRARIES = libemulator.la
 noinst_DATA =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md lib/lamella.map
+EXTRA_DIST = CHANGELOG.md LICENSE README.md docs lib/lamella.map
 
 include lib/core/local.am
 include lib/rules/local.am
