@@ -6,27 +6,6 @@
 #include "codec/codec.h"
 #include "runtime/warp.h"
 
-#ifndef X_CREW
-#define X_CREW 4
-#endif
-#ifndef X_SMALL
-#define X_SMALL 65536
-#endif
-#ifndef X_WARPS
-#define X_WARPS 16
-#endif
-#ifndef X_ZMIN
-#define X_ZMIN 5
-#endif
-#ifndef X_DEC
-#define X_DEC 1024
-#endif
-#ifndef X_ENC
-#define X_ENC 768
-#endif
-#ifndef X_FLIGHT
-#define X_FLIGHT 4
-#endif
 enum { BYTE_BITS = 8, BYTE_VALUES = 256, WORD_BYTES = 4, WORD_BITS = 32 };
 
 /* Not a position in any page. */

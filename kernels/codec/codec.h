@@ -3,7 +3,15 @@
  * Each call queues work and returns without waiting. `scratch` is a device arena that the caller
  * clears after waiting, and `host` a host arena likewise. All page memory comes from pools, so
  * LAM_PADDING bytes after a page's input may be read, and so may the bytes back to the previous
- * multiple of 16. Nothing is written outside a page's output. */
+ * multiple of 16. Nothing is written outside a page's output, but a decoder reads its output as it
+ * does its input.
+ *
+ * Scratch, as a share of the uncompressed bytes:
+ *
+ *   Snappy and LZ4   to decompress, under 4%; to compress, 1.02 times the pages over 64 KiB
+ *   zstd             to decompress, 1.41 times the pages and 2.76 times the largest, but at most
+ *                    2.8 times the pages, and 400 bytes a page; to compress, 1.2 times the pages
+ *                    and 50 bytes a page */
 #ifndef LAM_CODEC_CODEC_H
 #define LAM_CODEC_CODEC_H
 

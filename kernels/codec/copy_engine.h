@@ -32,7 +32,7 @@ LAM_DEVICE sequence no_sequence() {
 
 template <int WARPS> struct copy_engine {
   /* A block's barriers cost more than a warp's, so it takes more bytes between them. */
-  enum { ROWS = WARPS == 1 ? X_FLIGHT : 8, WINDOW_BYTES = WARPS * WARP_SIZE * ROWS };
+  enum { ROWS = WARPS == 1 ? 4 : 8, WINDOW_BYTES = WARPS * WARP_SIZE * ROWS };
   sequence sequences[WARPS * WARP_SIZE];
   __align__(
       16) uint32_t ends[WARPS * SPAN_FOR_WARP / WARP_SIZE]; /* a bit for each byte of a span */
@@ -116,6 +116,7 @@ LAM_DEVICE int copy_window(copy_engine<WARPS> *engine, const copy_range &window,
   team_sync<WARPS>();
   if (takes_part) {
     resolve_cells(engine->cells, first, cells);
+    warp_sync(); /* or lanes that finish at different times each run the stores alone */
     uint8_t *target = in_device_memory(window.output) + (window.start + first);
     LAM_UNROLL
     for (int row = 0; row < ROWS; row++)

@@ -75,7 +75,9 @@ LAM_DEVICE uint32_t finish_page(uint8_t *output, const piece &input, piece_body 
 }
 
 /* The pieces of large pages come first, and then every page, of which the large are passed over. */
-template <typename Format> LAM_KERNEL_FITTING(WARP_SIZE, X_ENC) compress_pieces(piece_job job) {
+template <typename Format>
+LAM_KERNEL_FITTING(WARP_SIZE, RESIDENT_FINDER_THREADS)
+compress_pieces(piece_job job) {
   __shared__ match_finder finder;
   for (int64_t unit = blockIdx.x; unit < job.pieces.count + job.count; unit += gridDim.x) {
     bool is_piece = unit < job.pieces.count;

@@ -3,6 +3,7 @@
  * Neither format promises that tiles are independent. libsnappy's are, and liblz4's are not. A tile
  * that finds a match reaching out of it gives up, and a block then decodes its page in order. */
 #include "codec/copy_engine.h"
+#include "codec/element_parser.h"
 #include "codec/find_tiles.h"
 #include "codec/formats.h"
 #include "codec/lz4_format.h"
@@ -10,8 +11,7 @@
 
 enum {
   THREADS = 2 * WARP_SIZE,
-  STAGE_BYTES = WARP_SIZE * VECTOR_BYTES,
-  ELEMENTS_IN_WINDOW = WARP_SIZE / 2, /* an element has at least two bytes */
+  RESIDENT_TILE_THREADS = 1280,
   LONG_ELEMENT = 4096,
   ORDER_WARPS = 16,
   ORDER_THREADS = ORDER_WARPS * WARP_SIZE,
@@ -20,74 +20,24 @@ enum {
 
 struct tile_memory {
   copy_engine<1> engine;
-  uint4 stage[WARP_SIZE]; /* the input around the parser */
+  uint4 stage[WARP_SIZE];
   uint32_t queue[WARP_SIZE + ELEMENTS_IN_WINDOW];
 };
 
-struct parser {
-  element_stream input;
-  uint32_t position;
-  uint32_t stage_start; /* wraps below 0 when the input is not aligned */
-  int queued;           /* elements that are found and not yet copied */
-};
-
-LAM_DEVICE void fill_stage(tile_memory *memory, parser *self) {
-  const uint8_t *here = self->input.bytes + self->position;
-  uint32_t skip = misalignment(here, VECTOR_BYTES);
-  uint32_t remaining = self->input.size - self->position + skip;
-  uint32_t mine = lane_index() * VECTOR_BYTES;
-  self->stage_start = self->position - skip;
-  warp_sync();
-  if (mine < remaining)
-    memory->stage[lane_index()] = *(const uint4 *)(here - skip + mine);
-  if (mine + STAGE_BYTES < remaining)
-    prefetch(here - skip + mine + STAGE_BYTES);
-  warp_sync();
-}
-
-/* Each lane reads its byte of a 32-byte window as if an element began there. Pointer doubling then
- * takes lane n to the nth true element. One that leaves the window points at itself. */
-template <typename Format> LAM_DEVICE void parse_window(tile_memory *memory, parser *self) {
-  int lane = lane_index();
-  if (self->position - self->stage_start > STAGE_BYTES - WARP_SIZE - QUICK_BYTES)
-    fill_stage(memory, self);
-  const uint8_t *window = (const uint8_t *)memory->stage + (self->position - self->stage_start);
-  uint32_t size = Format::quick_size(window + lane);
-  uint32_t limit = min(self->input.size - self->position, (uint32_t)WARP_SIZE);
-  int jump = lane + size < limit ? lane + (int)size : lane;
-  int mine = 0;
-  LAM_UNROLL
-  for (int stride = 1; stride < ELEMENTS_IN_WINDOW; stride *= 2) {
-    int further = warp_shuffle(jump, mine);
-    mine = lane & stride ? further : mine;
-    if (2 * stride < ELEMENTS_IN_WINDOW)
-      jump = warp_shuffle(jump, jump);
-  }
-  int last = warp_shuffle(mine, ELEMENTS_IN_WINDOW - 1);
-  int count = first_lane(warp_ballot(mine == last)) + 1;
-  if (lane < count)
-    memory->queue[self->queued + lane] = self->position + mine;
-  self->queued += count;
-  self->position += last;
-  size = warp_shuffle(size, last);
-  self->position = size ? self->position + size : Format::read(self->input, self->position).next;
-}
-
 /* Gives each of the first `count` lanes its element. A long one ends the batch, since it may well
  * end the tile. */
-template <typename Format>
-LAM_DEVICE element next_elements(tile_memory *memory, parser *self, int *count) {
+template <typename Format> LAM_DEVICE element next_elements(parser *self, int *count) {
   uint32_t start = self->position;
   while (self->queued < WARP_SIZE && self->position < self->input.size &&
          self->position - start < LONG_ELEMENT)
-    parse_window<Format>(memory, self);
+    parse_window<Format>(self);
   warp_sync();
   int lane = lane_index();
   *count = min(self->queued, (int)WARP_SIZE);
   self->queued -= *count;
-  element mine = lane < *count ? Format::read(self->input, memory->queue[lane]) : element{};
+  element mine = lane < *count ? Format::read(self->input, self->queue[lane]) : element{};
   if (lane < self->queued)
-    memory->queue[lane] = memory->queue[WARP_SIZE + lane];
+    self->queue[lane] = self->queue[WARP_SIZE + lane];
   return mine;
 }
 
@@ -102,12 +52,12 @@ LAM_DEVICE sequence sequence_of(const element &found, uint32_t end) {
 template <typename Format>
 LAM_DEVICE bool decode_range(tile_memory *memory, const lam_codec_item &item, checkpoint from,
                              uint32_t start, uint32_t end) {
-  parser self = {
-      {item.input, item.input_size, false}, from.position, from.position - STAGE_BYTES, 0};
+  parser self =
+      start_parser(memory->stage, memory->queue, item.input, from.position, item.input_size);
   uint32_t produced = from.produced;
   while (self.queued > 0 || self.position < item.input_size) {
     int count;
-    element mine = next_elements<Format>(memory, &self, &count);
+    element mine = next_elements<Format>(&self, &count);
     uint32_t length = mine.literal_length + mine.match_length;
     sequence copy = sequence_of(mine, produced + warp_prefix_sum(length));
 
@@ -129,7 +79,9 @@ LAM_DEVICE bool decode_range(tile_memory *memory, const lam_codec_item &item, ch
 }
 
 /* The tiles of large pages come first, and then every page, of which the large are passed over. */
-template <typename Format> LAM_KERNEL_FITTING(THREADS, X_DEC) decode_tiles(tile_job job) {
+template <typename Format>
+LAM_KERNEL_FITTING(THREADS, RESIDENT_TILE_THREADS)
+decode_tiles(tile_job job) {
   __shared__ tile_memory memories[THREADS / WARP_SIZE];
   start_engine(&memories[warp_in_block()].engine);
   for (int64_t unit = warp_in_grid(); unit < job.tiles.count + job.count; unit += warps_in_grid()) {
@@ -159,27 +111,36 @@ template <typename Format> LAM_KERNEL_FITTING(THREADS, X_DEC) decode_tiles(tile_
 struct order_memory {
   copy_engine<ORDER_WARPS> engine;
   team_totals<ORDER_WARPS> totals;
+  uint4 stages[ORDER_WARPS][WARP_SIZE];
   uint32_t queue[ORDER_QUEUE];
 };
 
 static_assert(LONGEST_SEGMENT / 2 < ORDER_QUEUE, "any segment's elements must fit in the queue");
 
-/* A thread for each of as many segments as fit lists their elements. Returns how many did. */
+LAM_DEVICE uint32_t elements_before(const segment *chained, uint32_t index) {
+  return index > 0 ? chained[index - 1].elements : 0;
+}
+
+/* The warps share out as many segments as fit, and list their elements. Returns how many fit. */
 template <typename Format>
-LAM_DEVICE uint32_t queue_segments(order_memory *memory, const element_stream &input,
+LAM_DEVICE uint32_t queue_segments(order_memory *memory, const uint8_t *input,
                                    const segment *chained, uint32_t first, uint32_t length) {
+  uint32_t base = elements_before(chained, first);
   uint32_t index = first + threadIdx.x;
-  uint32_t base = first > 0 ? chained[first - 1].elements : 0;
   bool fits = index < length && chained[index].elements - base <= ORDER_QUEUE;
-  if (fits) {
-    uint32_t position = chained[index].entry;
-    uint32_t end = chained[index].elements - base;
-    for (uint32_t i = index > 0 ? chained[index - 1].elements - base : 0; i < end; i++) {
-      memory->queue[i] = position;
-      position = Format::read(input, position).next;
-    }
+  uint32_t count = team_prefix_sum(&memory->totals, fits).total;
+  uint32_t warp = warp_in_block();
+  uint32_t start = first + count * warp / ORDER_WARPS;
+  uint32_t end = first + count * (warp + 1) / ORDER_WARPS;
+  if (start < end) {
+    uint32_t *queue = memory->queue + (elements_before(chained, start) - base);
+    parser self = start_parser(memory->stages[warp], queue, input, chained[start].entry,
+                               chained[end - 1].exit);
+    while (self.position < self.input.size)
+      parse_window<Format>(&self);
   }
-  return team_prefix_sum(&memory->totals, fits).total;
+  block_sync();
+  return count;
 }
 
 /* The chain has checked every length, which leaves the offsets. */
@@ -190,10 +151,9 @@ LAM_DEVICE bool decode_chain(order_memory *memory, const lam_codec_item &item,
   uint32_t produced = 0;
   uint32_t elements = 0;
   for (uint32_t first = 0; first < length;) {
-    first += queue_segments<Format>(memory, input, chained, first, length);
+    first += queue_segments<Format>(memory, item.input, chained, first, length);
     uint32_t count = chained[first - 1].elements - elements;
     elements += count;
-    block_sync();
     for (uint32_t i = threadIdx.x; i - threadIdx.x < count; i += ORDER_THREADS) {
       element mine = i < count ? Format::read(input, memory->queue[i]) : element{};
       team_sum sum = team_prefix_sum(&memory->totals, mine.literal_length + mine.match_length);
@@ -208,7 +168,9 @@ LAM_DEVICE bool decode_chain(order_memory *memory, const lam_codec_item &item,
   return true;
 }
 
-template <typename Format> LAM_KERNEL_FITTING(ORDER_THREADS, 1024) decode_in_order(tile_job job) {
+template <typename Format>
+LAM_KERNEL_FITTING(ORDER_THREADS, RESIDENT_THREADS)
+decode_in_order(tile_job job) {
   __shared__ order_memory memory;
   start_engine(&memory.engine);
   for (int64_t tile = blockIdx.x; tile < job.tiles.count; tile += gridDim.x) {

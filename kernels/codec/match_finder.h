@@ -9,25 +9,13 @@
 
 #include "codec/bytes.h"
 
-#ifndef X_HASH_BITS
-#define X_HASH_BITS 12
-#endif
-#ifndef X_ROWS
-#define X_ROWS 4
-#endif
-#ifndef X_LAZY
-#define X_LAZY 1
-#endif
-#ifndef X_BACK
-#define X_BACK 1
-#endif
-
 enum {
   PIECE_BYTES = 64 << 10,
-  LARGEST_HASH_BITS = X_HASH_BITS,
+  LARGEST_HASH_BITS = 12,
   SMALLEST_HASH_BITS = 8,
-  STEP_ROWS = X_ROWS,
+  STEP_ROWS = 4,
   STEP_BYTES = STEP_ROWS * WARP_SIZE,
+  RESIDENT_FINDER_THREADS = 24 * WARP_SIZE, /* as many as a multiprocessor has shared memory for */
   /* After this many bytes without a match, each step skips a fraction of them. */
   SKIP_AFTER = 512,
   SKIP_DIVISOR = 8
@@ -147,13 +135,14 @@ LAM_DEVICE int next_lane(uint32_t mask, uint32_t lane) {
   return first_lane(lane < WARP_SIZE ? mask & ALL_LANES << lane : 0);
 }
 
-/* Queues the row's matches that do not overlap. A match gives way to a longer one a byte later. */
+/* Queues the row's matches that do not overlap. A match gives way to one that starts a byte
+ * later and is at least two bytes longer. */
 template <int SHORTEST>
 LAM_DEVICE void take_matches(match_finder *finder, const piece &input, search *state,
                              uint32_t row_start, uint32_t length, uint32_t offset) {
   int lane = lane_index();
   uint32_t following = warp_shuffle(length, min(lane + 1, WARP_SIZE - 1));
-  uint32_t usable = warp_ballot(length >= SHORTEST && following <= length + X_LAZY);
+  uint32_t usable = warp_ballot(length >= SHORTEST && following <= length + 1);
   int next = length == VECTOR_BYTES ? WARP_SIZE : next_lane(usable, lane + length);
   uint32_t taken = 0;
   int current = next_lane(usable, max(state->covered, row_start) - row_start);
@@ -226,7 +215,7 @@ LAM_DEVICE match dequeue_matches(match_finder *finder, const piece &input, searc
     finder->queue[lane] = finder->queue[WARP_SIZE + lane];
   if (lane >= count)
     return match{end, end, 0, 0};
-  if (X_BACK && mine.start > mine.literal_start && mine.start >= mine.offset + WORD_BYTES) {
+  if (mine.start > mine.literal_start && mine.start >= mine.offset + WORD_BYTES) {
     const uint8_t *before = input.bytes + mine.start - WORD_BYTES;
     uint32_t equal = __clz(load_word(before) ^ load_word(before - mine.offset)) / BYTE_BITS;
     equal = min(equal, mine.start - mine.literal_start);

@@ -4,6 +4,9 @@
 
 #include "codec/bytes.h"
 
+/* Enough threads to hide the waits for memory, which leaves each 64 registers. */
+enum { RESIDENT_THREADS = 1024 };
+
 template <int WARPS> LAM_DEVICE int team_rank() {
   return WARPS == 1 ? lane_index() : (int)threadIdx.x;
 }

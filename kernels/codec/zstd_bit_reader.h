@@ -9,7 +9,7 @@
 
 #include "codec/zstd_tables.h"
 
-enum { CREW = X_CREW, CREW_THREADS = CREW * WARP_SIZE, VECTOR_BITS = VECTOR_BYTES * BYTE_BITS };
+enum { CREW = 4, CREW_THREADS = CREW * WARP_SIZE, VECTOR_BITS = VECTOR_BYTES * BYTE_BITS };
 
 /* Bits are counted from `vectors`. Those from `floor` up to `position` are unread. */
 struct bit_stream {

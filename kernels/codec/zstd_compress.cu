@@ -9,7 +9,7 @@
 #include "codec/zstd_write_literals.h"
 #include "codec/zstd_write_sequences.h"
 
-enum { SHORTEST_MATCH = X_ZMIN, LONGEST_FRAME_HEADER = 10, JOIN_THREADS = 256 };
+enum { SHORTEST_MATCH = 5, LONGEST_FRAME_HEADER = 10, JOIN_THREADS = 256 };
 
 struct block_job {
   lam_codec_item *items;
@@ -103,7 +103,7 @@ LAM_DEVICE uint32_t compress_block(block_memory *memory, const piece &input, uin
   return writer.size;
 }
 
-LAM_KERNEL_FITTING(WARP_SIZE, X_ENC) compress_blocks(block_job job) {
+LAM_KERNEL_FITTING(WARP_SIZE, RESIDENT_FINDER_THREADS) compress_blocks(block_job job) {
   __shared__ block_memory memory;
   for (int64_t unit = blockIdx.x; unit < job.pieces.count; unit += gridDim.x) {
     lam_part part = job.pieces.table[unit];

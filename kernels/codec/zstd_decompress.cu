@@ -12,8 +12,8 @@
 enum {
   WALK_THREADS = 32,
   SMALL_PAGE_THREADS = 2 * WARP_SIZE,
-  LARGEST_SMALL_PAGE = X_SMALL,
-  LARGE_PAGE_WARPS = X_WARPS,
+  LARGEST_SMALL_PAGE = 64 << 10,
+  LARGE_PAGE_WARPS = 16,
   LARGE_PAGE_THREADS = LARGE_PAGE_WARPS * WARP_SIZE,
   SPLINTERED_PAGE_BLOCKS = 512,
   PASSES = 2,
@@ -122,7 +122,7 @@ LAM_KERNEL(WALK_THREADS) list_blocks(zstd_job job) {
 }
 
 /* Sequences and literals share a launch, along y, so that they run at the same time. */
-LAM_KERNEL_FITTING(CREW_THREADS, 1024) decode_entropy(zstd_job job) {
+LAM_KERNEL_FITTING(CREW_THREADS, RESIDENT_THREADS) decode_entropy(zstd_job job) {
   __shared__ crew_memory memory;
   for (int list = (int)blockIdx.y; list <= LITERAL_TASKS; list += (int)gridDim.y) {
     int64_t count = (int64_t)job.counters->listed[job.pass][list];
@@ -149,7 +149,7 @@ LAM_DEVICE void execute_page(execution_memory<WARPS> *memory, const zstd_job &jo
     atomicMin(job.first_bad, (uint32_t)index);
 }
 
-LAM_KERNEL_FITTING(SMALL_PAGE_THREADS, 1024) execute_small_pages(zstd_job job) {
+LAM_KERNEL_FITTING(SMALL_PAGE_THREADS, RESIDENT_THREADS) execute_small_pages(zstd_job job) {
   __shared__ execution_memory<1> memories[SMALL_PAGE_THREADS / WARP_SIZE];
   start_engine(&memories[warp_in_block()].engine);
   for (int64_t i = warp_in_grid(); i < job.count; i += warps_in_grid())
@@ -157,7 +157,7 @@ LAM_KERNEL_FITTING(SMALL_PAGE_THREADS, 1024) execute_small_pages(zstd_job job) {
       execute_page(&memories[warp_in_block()], job, i);
 }
 
-LAM_KERNEL_FITTING(LARGE_PAGE_THREADS, 1024) execute_large_pages(zstd_job job) {
+LAM_KERNEL_FITTING(LARGE_PAGE_THREADS, RESIDENT_THREADS) execute_large_pages(zstd_job job) {
   __shared__ execution_memory<LARGE_PAGE_WARPS> memory;
   start_engine(&memory.engine);
   for (int64_t i = blockIdx.x; i < job.large_pages.count; i += gridDim.x)

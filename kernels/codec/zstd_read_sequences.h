@@ -228,7 +228,7 @@ LAM_DEVICE void walk_round(sequence_memory *memories) {
     uint32_t sum = 0;
     LAM_UNROLL
     for (int field = 0; field < FIELDS; field++)
-      sum += walked.entries[field] = (memory->cells + shifts[field])[states[field]];
+      sum += walked.entries[field] = memory->cells[shifts[field] + (int)states[field]];
     position -= (uint8_t)(sum >> EXTRA_SHIFT);
     uint32_t bits = peek_bits(memory->stage, position);
     position -= (uint8_t)sum;

@@ -30,6 +30,11 @@ static inline uint32_t draw(uint32_t bound) {
   return (uint32_t)((random_state >> 32) * bound >> 32);
 }
 
+static inline int rounds_to_run(int usual) {
+  const char *setting = getenv("LAMELLA_CODEC_ROUNDS");
+  return setting ? (int)strtol(setting, NULL, 10) : usual;
+}
+
 static inline void fill_text(uint8_t *bytes, int64_t size) {
   for (int64_t at = 0; at < size;) {
     uint32_t word = (draw(draw(draw(3000) + 1) + 1) + 1) * 2654435761U;

@@ -46,6 +46,39 @@ START_TEST(the_library_and_the_kernels_read_what_the_kernels_write) {
 }
 END_TEST
 
+/* Alphabets of every size and slope, which make Huffman trees from flat to deeper than zstd allows.
+ */
+static lam_span make_sloped_sample(int64_t size) {
+  uint8_t *bytes = (uint8_t *)host_bytes(size);
+  uint32_t symbols = 2 + draw(255);
+  uint32_t stride = draw(2) ? 1 : 1 + 2 * draw(128);
+  uint32_t slope = 1 + draw(1U << draw(7));
+  uint32_t flat_share = draw(2) ? 1 : draw(1000);
+  for (int64_t i = 0; i < size; i++) {
+    uint32_t symbol = 0;
+    while (draw(slope + 1) > 0)
+      symbol++;
+    bytes[i] = (uint8_t)((draw(1000) < flat_share ? draw(symbols) : symbol % symbols) * stride);
+  }
+  return lam_span{bytes, size};
+}
+
+START_TEST(random_pages_go_through_both_ways) {
+  for (int round = 0; round < rounds_to_run(60); round++) {
+    int64_t size = draw(2U << draw(18));
+    lam_span sample = round % 2 ? make_sloped_sample(size) : make_sample(draw(SAMPLE_KINDS), size);
+    lam_span plain[] = {sample, sample};
+    lam_span packed[] = {
+        {}, library_compress(codecs[_i], codecs[_i] == LAM_SNAPPY ? 0 : (int)draw(10), sample)};
+    compress_pages(codecs[_i], plain, packed, 1);
+    assert_same(library_decompress(codecs[_i], packed[0], size), sample, round);
+    assert_decodes(codecs[_i], packed, plain, 2);
+    lam_arena_clear(&fixture.device);
+    lam_arena_clear(&fixture.host);
+  }
+}
+END_TEST
+
 /* The copies differ in alignment, and in what follows them. */
 START_TEST(compressed_bytes_depend_on_the_input_alone) {
   lam_span sample = make_sample(SAMPLE_PATCHWORK, TILE + 20000);
@@ -106,10 +139,9 @@ static lam_span damage(lam_span packed) {
 }
 
 /* The libraries let some faults through and refuse some oddities, so the verdicts may differ a
- * little; the bytes may not. CODEC_DAMAGE_ROUNDS makes a longer run. */
+ * little; the bytes may not. */
 START_TEST(a_damaged_page_is_refused_or_read_as_the_library_reads_it) {
-  const char *setting = getenv("CODEC_DAMAGE_ROUNDS");
-  int rounds = setting ? atoi(setting) : 250;
+  int rounds = rounds_to_run(250);
   int refused = 0;
   int disputed = 0;
   for (int round = 0; round < rounds; round++) {
@@ -189,6 +221,7 @@ int main(void) {
   tcase_add_test(tests, checksums_are_libdeflates);
   tcase_add_loop_test(tests, kernels_read_what_the_library_writes, 0, CODECS);
   tcase_add_loop_test(tests, the_library_and_the_kernels_read_what_the_kernels_write, 0, CODECS);
+  tcase_add_loop_test(tests, random_pages_go_through_both_ways, 0, CODECS);
   tcase_add_loop_test(tests, compressed_bytes_depend_on_the_input_alone, 0, CODECS);
   tcase_add_loop_test(tests, an_input_that_shrank_on_the_device_compresses_as_if_it_had_not, 0,
                       CODECS);

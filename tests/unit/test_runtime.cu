@@ -117,6 +117,40 @@ START_TEST(warp_operations_see_every_lane) {
 }
 END_TEST
 
+enum { LAUNCHERS = 4, LAUNCHES = 50 };
+
+LAM_KERNEL(THREADS) add_mirrored(unsigned *sum) {
+  __shared__ unsigned *mirror[THREADS];
+  mirror[threadIdx.x] = sum;
+  block_sync();
+  atomicAdd(mirror[THREADS - 1 - threadIdx.x], warp_sum(1U));
+}
+
+static void *launch_on_own_stream(void *sum) {
+  for (int i = 0; i < LAUNCHES; i++) {
+    lam_stream *stream = NULL;
+    if (lam_stream_acquire(fixture.gpu, &stream, NULL) == LAM_OK)
+      lam_launch(stream, add_mirrored, lam_grid{WARP_SIZE, 1, THREADS}, (unsigned *)sum);
+    lam_stream_release(stream);
+  }
+  return NULL;
+}
+
+START_TEST(threads_launch_on_their_own_streams_at_once) {
+  unsigned zeros[LAUNCHERS] = {0};
+  unsigned *sums = (unsigned *)to_device(zeros, sizeof zeros);
+  ASSERT_OK(lam_stream_wait(fixture.stream, &fixture.error));
+  pthread_t threads[LAUNCHERS];
+  for (int i = 0; i < LAUNCHERS; i++)
+    ck_assert_int_eq(pthread_create(&threads[i], NULL, launch_on_own_stream, &sums[i]), 0);
+  for (pthread_t thread : threads)
+    pthread_join(thread, NULL);
+  sums = (unsigned *)to_host(sums, sizeof zeros);
+  for (int i = 0; i < LAUNCHERS; i++)
+    ck_assert_int_eq(sums[i], LAUNCHES * WARP_SIZE * THREADS * WARP_SIZE);
+}
+END_TEST
+
 enum { TALL_GRID = 70000 };
 
 LAM_KERNEL(WARP_SIZE) count_rows(unsigned *visits) {
@@ -180,6 +214,7 @@ int main(void) {
   tcase_add_test(tests, more_threads_than_slots_share_a_stream);
   tcase_add_test(tests, scan_sums_what_came_before);
   tcase_add_test(tests, warp_operations_see_every_lane);
+  tcase_add_test(tests, threads_launch_on_their_own_streams_at_once);
   tcase_add_test(tests, a_grid_too_tall_for_cuda_is_clamped);
   tcase_add_test(tests, a_refused_launch_fails_the_stream_until_release);
   tcase_add_loop_test(tests, group_copy_writes_exactly_its_range, 0, 7);

@@ -126,8 +126,7 @@ END_TEST
 
 /* With a checksum, damage that is not refused must have changed nothing. */
 START_TEST(damage_never_passes_a_checksum) {
-  const char *setting = getenv("CODEC_DAMAGE_ROUNDS");
-  int rounds = setting ? atoi(setting) : 200;
+  int rounds = rounds_to_run(200);
   int refused = 0;
   for (int round = 0; round < rounds; round++) {
     lam_span plain = make_sample(round % SAMPLE_KINDS, 1 + draw(4000));
