@@ -15,8 +15,8 @@ typedef struct message {
 static lam_status decode_base64(lam_span text, message *in) {
   uint8_t values[UCHAR_MAX + 1];
   memset(values, UCHAR_MAX, sizeof values);
-  for (uint8_t value = 0; value < 1 << BASE64_BITS; value++)
-    values[(uint8_t)LAM_BASE64_DIGITS[value]] = value;
+  for (int value = 0; value < 1 << BASE64_BITS; value++)
+    values[(uint8_t)LAM_BASE64_DIGITS[value]] = (uint8_t)value;
   uint8_t *bytes;
   LAM_TRY(LAM_TAKE(in->arena, bytes, text.size, in->error));
   int64_t size = 0;

@@ -63,7 +63,7 @@ static void fill_table(void) {
   for (int row = 0; row < ROWS; row++) {
     numbers[row] = 3 * row;
     offsets[row + 1] = (row + 1) * TEXT_BYTES;
-    snprintf(digits + offsets[row], TEXT_BYTES + 1, "%03d", row);
+    snprintf(digits + offsets[row], TEXT_BYTES + 1, "%03u", (unsigned)row % ROWS);
   }
 }
 
