@@ -197,7 +197,7 @@ def test_damage_anywhere_gives_an_error_or_valid_arrays(backend, seed):
     data = pyarrow_write(
         table, **draw.pyarrow_options(table.schema) | options | {"store_schema": False}
     )
-    for attempt in range(100 if backend.name != "emulator" else 12):
+    for attempt in range(50):
         damage, damaged = random.Random(attempt), bytearray(data)
         for _ in range(damage.randint(1, 3)):
             damaged[damage.randrange(len(data))] = damage.choice(

@@ -6,7 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+from backends import BACKEND_NAMES, COMMAND_ENVIRONMENT, SEEDS, Backend
 from compare import assert_same, pyarrow_read, pyarrow_write
+from random_tables import Draw
 
 GRID_Y_LIMIT = 65_535
 MEBIBYTE = 2**20
@@ -42,6 +44,32 @@ def test_more_fragments_than_a_grid_has_rows(backend, cpu, fragments, tmp_path):
     assert_same(pyarrow_read(output), table)
     assert output.read_bytes() == cpu.write(table, fragment_rows=1, compression="none")
     assert ": ok" in cpu.run("verify", output)
+
+
+@pytest.mark.skipif("emulator" not in BACKEND_NAMES, reason="only the emulator's grid can shrink")
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_kernels_loop_over_a_tiny_grid_in_any_order(cpu, seed):
+    draw = Draw(seed)
+    table = draw.table()
+    data = pyarrow_write(table, **draw.pyarrow_options(table.schema))
+    grid = {"GRID_X": "2", "GRID_Y": str(draw.randint(1, 2)), "SHUFFLE": str(seed + 1)}
+    environment = COMMAND_ENVIRONMENT | {f"LAMELLA_EMULATOR_{name}": grid[name] for name in grid}
+    arguments = [
+        "convert",
+        "-",
+        "-o",
+        "-",
+        "--compression",
+        "none",
+        "--fragment-rows",
+        1,
+        "--page-rows",
+        20,
+    ]
+    result = Backend.open("emulator").attempt(*arguments, input=data, env=environment)
+    assert result.returncode == 0, result.stderr.decode()
+    assert result.stdout == cpu.attempt(*arguments, input=data).stdout
+    assert_same(pyarrow_read(result.stdout), pyarrow_read(data))
 
 
 def test_more_columns_than_a_grid_has_rows(backend):

@@ -13,8 +13,9 @@
 #define FOR_EACH_FUNCTION(X)                                                                       \
   X(g_error_free)                                                                                  \
   X(g_free)                                                                                        \
-  X(g_object_new) X(g_object_unref) X(g_type_register_static_simple)                               \
-      X(thrift_compact_protocol_get_type) X(thrift_transport_get_type)
+  X(g_object_new)                                                                                  \
+  X(g_object_unref)                                                                                \
+  X(g_type_register_static_simple) X(thrift_compact_protocol_get_type) X(thrift_transport_get_type)
 
 #define DECLARE(name) __typeof__(name) *call_##name;
 #define FIND(name) is_whole &= (*(void **)&glib.call_##name = dlsym(library, #name)) != NULL;
