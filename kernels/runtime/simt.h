@@ -11,9 +11,17 @@
 #include <stdint.h>
 
 #define LAM_KERNEL(threads) static __global__ void __launch_bounds__(threads)
-/* The same, with few enough registers that a multiprocessor can hold `resident` threads. */
+/* The same, with few enough registers that a multiprocessor can hold `resident` threads. The
+ * numbers suit those that have room for 2,048 threads in 32 blocks, and smaller ones would refuse
+ * them. */
+#if defined(__CUDA_ARCH__) &&                                                                      \
+    (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000)
 #define LAM_KERNEL_FITTING(threads, resident)                                                      \
   static __global__ void __launch_bounds__(threads, (resident) / (threads))
+#else
+#define LAM_KERNEL_FITTING(threads, resident) LAM_KERNEL(threads)
+#endif
+
 #define LAM_DEVICE static __device__ __forceinline__ __attribute__((unused))
 #define LAM_UNROLL _Pragma("unroll")
 #define LAM_NO_UNROLL _Pragma("unroll 1")
