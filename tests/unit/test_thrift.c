@@ -92,7 +92,9 @@ static void fill_struct(const lam_thrift_struct *type, uint8_t *value) {
 static lam_span encode(const lam_thrift_struct *type, const void *value) {
   encoded.size = 0;
   ASSERT_OK(lam_thrift_write(type, value, &encoded, &error));
-  return (lam_span){memcpy(zeroed(encoded.size), encoded.data, (size_t)encoded.size), encoded.size};
+  const char *copy = NULL;
+  ASSERT_OK(lam_arena_copy_text(&arena, (lam_span){encoded.data, encoded.size}, &copy, &error));
+  return (lam_span){(const uint8_t *)copy, encoded.size};
 }
 
 static lam_span encode_random(const lam_thrift_struct *type) {
