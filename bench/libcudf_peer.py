@@ -1,0 +1,56 @@
+"""libcudf through pylibcudf, with a memory pool whose peak can be read."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pylibcudf as plc
+import rmm
+from rmm.pylibrmm.stream import DEFAULT_STREAM
+
+POOL = rmm.mr.PoolMemoryResource(rmm.mr.CudaMemoryResource(), initial_pool_size=8 << 30)
+rmm.mr.set_current_device_resource(POOL)
+
+
+def read(paths: Sequence[Path], columns: list[str] | None = None) -> Any:
+    source = plc.io.SourceInfo([str(path) for path in paths])
+    options = plc.io.parquet.ParquetReaderOptions.builder(source).build()
+    if columns:
+        options.set_column_names(columns)
+    table = plc.io.parquet.read_parquet(options).tbl
+    DEFAULT_STREAM.synchronize()
+    return table
+
+
+def write(table: Any, target: Path | io.BytesIO, codec: str, page_bytes: int = 0) -> None:
+    sink = plc.io.SinkInfo([str(target) if isinstance(target, Path) else target])
+    builder = plc.io.parquet.ParquetWriterOptions.builder(sink, table)
+    options = builder.compression(getattr(plc.io.types.CompressionType, codec.upper())).build()
+    if page_bytes:
+        options.set_max_page_size_bytes(page_bytes)
+        options.set_max_page_size_rows(page_bytes // 8)
+    plc.io.parquet.write_parquet(options)
+    DEFAULT_STREAM.synchronize()
+
+
+def from_arrow(table: pa.Table) -> Any:
+    return plc.Table.from_arrow(table)
+
+
+def ends(table: Any, rows: int) -> list[pa.Table]:
+    """The first and the last rows, on the host."""
+    total = table.num_rows()
+    parts = plc.copying.slice(table, [0, rows, total - rows, total])
+    return [part.copy().to_arrow() for part in parts]
+
+
+def peak_bytes(work: Any) -> int:
+    counter = rmm.mr.StatisticsResourceAdaptor(POOL)
+    rmm.mr.set_current_device_resource(counter)
+    try:
+        work()
+    finally:
+        rmm.mr.set_current_device_resource(POOL)
+    return int(counter.allocation_counts.peak_bytes)
