@@ -12,12 +12,20 @@ LAMELLA_SEEDS     the seeds of the property tests, as FIRST:END; by default 0:40
 LAMELLA_WRAPPER   a command to run the command line under, such as compute-sanitizer
 """
 
+from collections import Counter
+
 import pytest
 from backends import BACKEND_NAMES, Backend
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: needs gigabytes of memory, or minutes")
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = Counter(report.longrepr[-1] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"{count:5} {reason}")
 
 
 @pytest.fixture(scope="session", params=BACKEND_NAMES)

@@ -133,7 +133,7 @@ def test_duckdb_finds_every_value_in_a_bloom_filter_and_few_others(
 
     def is_excluded(number):
         query = "SELECT bloom_filter_excludes FROM parquet_bloom_probe(?, 'v', ?)"
-        return duckdb.execute(query, [str(path), make(number)]).fetchone()[0]
+        return duckdb.execute(query, [str(path), make(number)]).fetchall()[0][0]
 
     assert not any(is_excluded(number) for number in range(0, 1000, 14))
     assert sum(is_excluded(number) for number in range(1, 100, 2)) >= 45
