@@ -295,19 +295,19 @@ def test_the_interpreter_exits_with_a_scan_of_a_file_object_open(tmp_path):
 def test_ctrl_c_stops_a_read_and_the_next_one_works(tmp_path):
     """The file object's methods run on other threads too, where no KeyboardInterrupt is raised."""
     script = """
-        import io, os, signal, threading, lamella
+        import io, signal, threading, lamella
         signal.signal(signal.SIGINT, signal.default_int_handler)
         reads = []
         class File(io.FileIO):
             def read(self, size):
                 reads.append(size)
-                if len(reads) == 5 and armed:
-                    os.kill(os.getpid(), signal.SIGINT)
+                if len(reads) >= 5 and next(once, False):
+                    signal.pthread_kill(threading.get_ident(), signal.SIGINT)
                 return super().read(size)
-        armed = False
+        once = iter([])
         scan = lamella.scan([File("in.parquet") for _ in range(500)], threads=4, batch_rows=300)
         reads.clear()
-        armed = True
+        once = iter([True])
         try:
             scan.read()
         except KeyboardInterrupt:
