@@ -1,5 +1,6 @@
 /* Translates between logical types, converted types and the text form of annotation.h. */
 #include "format/annotation.h"
+#include "format/arrow_type.h"
 #include "format/key_values.h"
 
 #include <stdio.h>
@@ -59,6 +60,17 @@ static bool has_length(const lam_schema_element *element, int32_t length) {
   return element->type == LAM_FIXED_LEN_BYTE_ARRAY && element->type_length == length;
 }
 
+static bool holds_digits(const lam_schema_element *element, int32_t digits) {
+  const int32_t ample = 2 * LAM_DECIMAL256_BYTES;
+  if (element->type == LAM_INT32 || element->type == LAM_INT64)
+    return digits <=
+           lam_decimal_digits(element->type == LAM_INT32 ? sizeof(int32_t) : sizeof(int64_t));
+  if (element->type == LAM_FIXED_LEN_BYTE_ARRAY && element->type_length > 0 &&
+      element->type_length < ample)
+    return digits <= lam_decimal_digits(element->type_length);
+  return element->type == LAM_BYTE_ARRAY || element->type == LAM_FIXED_LEN_BYTE_ARRAY;
+}
+
 static bool suits(const lam_logical_type *logical, const lam_schema_element *element) {
   int32_t member = lam_union_member(logical->present);
   if (element->num_children > 0)
@@ -74,8 +86,9 @@ static bool suits(const lam_logical_type *logical, const lam_schema_element *ele
   case LAM_LOGICAL_GEOGRAPHY:
     return element->type == LAM_BYTE_ARRAY;
   case LAM_LOGICAL_DECIMAL:
-    return element->type == LAM_INT32 || element->type == LAM_INT64 ||
-           element->type == LAM_BYTE_ARRAY || element->type == LAM_FIXED_LEN_BYTE_ARRAY;
+    /* pyarrow drops a logical type with too many digits, but refuses such a converted type. */
+    return holds_digits(
+        element, LAM_HAS(element, LAM_ELEMENT_LOGICAL_TYPE) ? logical->decimal.precision : 1);
   case LAM_LOGICAL_DATE:
     return element->type == LAM_INT32;
   case LAM_LOGICAL_TIME:

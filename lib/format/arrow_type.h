@@ -69,7 +69,7 @@ enum lam_layout lam_arrow_type_layout(const lam_arrow_type *type);
 
 bool lam_arrow_type_is_text(const lam_arrow_type *type);
 
-/* The most digits that a decimal of `width` bytes holds, for widths up to 32. */
+/* The most digits that a decimal of `width` bytes holds. */
 int32_t lam_decimal_digits(int32_t width);
 
 LAM_END_C

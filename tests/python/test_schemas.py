@@ -58,6 +58,11 @@ LAYOUTS = {
     ),
     "map without values": group("a", OPTIONAL, group("map", REPEATED, leaf("k")), converted=MAP),
     "unknown logical type": leaf("a", extra={raw.LOGICAL_TYPE: {2555: {}}}),
+    "string on a number": leaf("a", extra={raw.LOGICAL_TYPE: {1: {}}}),
+    "too many digits for INT32": leaf("a", extra={raw.LOGICAL_TYPE: {5: {1: 2, 2: 10}}}),
+    "too many digits for its bytes": leaf(
+        "a", physical=FIXED, extra={2: 2, raw.LOGICAL_TYPE: {5: {1: 2, 2: 5}}}
+    ),
     "unknown field": leaf("a", extra={77: [{1: b"new", 2: 1.5}]}),
     "converted decimal": leaf("a", physical=BYTE_ARRAY, extra={raw.CONVERTED_TYPE: 5, 7: 2, 8: 50}),
     **{
