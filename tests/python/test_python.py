@@ -24,6 +24,8 @@ TABLE = pa.table(
     }
 )
 DATA = pyarrow_write(TABLE, row_group_size=300)
+# More than is read along with a footer.
+LONG_DATA = pyarrow_write(pa.table({"x": np.random.default_rng(0).random(200_000)}))
 
 
 class Dribble(io.BytesIO):
@@ -65,6 +67,7 @@ def test_every_kind_of_source(backend, tmp_path):
         ]
         for source in sources:
             assert_same(backend.read(source), TABLE)
+        assert_same(backend.read(Dribble(LONG_DATA)), pyarrow_read(LONG_DATA))
         assert_same(backend.read(sources), pa.concat_tables([TABLE] * len(sources)))
 
 
@@ -127,7 +130,7 @@ def test_polars_and_duckdb_take_tables_and_scans(backend, polars, duckdb):
     assert polars.DataFrame(backend.module.read(DATA, device=backend.device)).equals(
         polars.from_arrow(TABLE)
     )
-    assert duckdb.from_arrow(backend.scan(Dribble(DATA))).sum("n").fetchall() == [(499500,)]
+    assert duckdb.from_arrow(backend.scan(Dribble(LONG_DATA))).count("x").fetchall() == [(200_000,)]
 
 
 def test_a_scan_gives_each_row_once_and_its_batches_outlive_it(backend):
@@ -212,9 +215,7 @@ def test_a_file_objects_own_exception_comes_through(backend):
             raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
-        backend.read(
-            Broken(pyarrow_write(pa.table({"x": np.random.default_rng(0).random(200_000)})))
-        )
+        backend.read(Broken(LONG_DATA))
     with pytest.raises(ZeroDivisionError):
         backend.write_to(TABLE, Broken())
 
@@ -255,9 +256,9 @@ def test_memory_is_given_back_with_the_table(backend):
     assert (usage.host_bytes if backend.device == "cpu" else usage.device_bytes) == 0
 
 
-def run_script(tmp_path, script):
+def run_script(tmp_path, script, data=DATA):
     """Its output. The time limit only keeps a deadlock from hanging the suite."""
-    (tmp_path / "in.parquet").write_bytes(DATA)
+    (tmp_path / "in.parquet").write_bytes(data)
     result = subprocess.run(
         [sys.executable, "-W", "ignore", "-c", textwrap.dedent(script)],
         cwd=tmp_path,
@@ -289,7 +290,7 @@ def test_the_interpreter_exits_with_a_scan_of_a_file_object_open(tmp_path):
         scan = lamella.scan([open("in.parquet", "rb") for _ in range(50)], batch_rows=10, threads=4)
         print(len(next(scan)))
     """
-    assert run_script(tmp_path, script) == ["10"]
+    assert run_script(tmp_path, script, LONG_DATA) == ["10"]
 
 
 def test_ctrl_c_stops_a_read_and_the_next_one_works(tmp_path):
@@ -305,7 +306,7 @@ def test_ctrl_c_stops_a_read_and_the_next_one_works(tmp_path):
                     signal.pthread_kill(threading.get_ident(), signal.SIGINT)
                 return super().read(size)
         once = iter([])
-        scan = lamella.scan([File("in.parquet") for _ in range(500)], threads=4, batch_rows=300)
+        scan = lamella.scan([File("in.parquet") for _ in range(500)], threads=4)
         reads.clear()
         once = iter([True])
         try:
@@ -314,4 +315,4 @@ def test_ctrl_c_stops_a_read_and_the_next_one_works(tmp_path):
             scan.close()
             print(len(reads) < 500, len(lamella.read("in.parquet", threads=4)))
     """
-    assert run_script(tmp_path, script) == ["True", "1000"]
+    assert run_script(tmp_path, script, LONG_DATA) == ["True", "200000"]
