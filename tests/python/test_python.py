@@ -294,16 +294,20 @@ def test_the_interpreter_exits_with_a_scan_of_a_file_object_open(tmp_path):
 
 
 def test_ctrl_c_stops_a_read_and_the_next_one_works(tmp_path):
-    """The file object's methods run on other threads too, where no KeyboardInterrupt is raised."""
+    """The read that sends the signal waits for its delivery, which could come too late."""
     script = """
-        import io, signal, threading, lamella
+        import io, os, signal, lamella
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        delivered, wakeup = os.pipe()
+        os.set_blocking(wakeup, False)
+        signal.set_wakeup_fd(wakeup)
         reads = []
         class File(io.FileIO):
             def read(self, size):
                 reads.append(size)
                 if len(reads) >= 5 and next(once, False):
-                    signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+                    os.kill(os.getpid(), signal.SIGINT)
+                    os.read(delivered, 1)
                 return super().read(size)
         once = iter([])
         scan = lamella.scan([File("in.parquet") for _ in range(500)], threads=4)
