@@ -12,6 +12,7 @@ LAMELLA_SEEDS     the seeds of the property tests, as FIRST:END; by default 0:40
 LAMELLA_WRAPPER   a command to run the command line under, such as compute-sanitizer
 """
 
+import gc
 from collections import Counter
 
 import pytest
@@ -37,6 +38,17 @@ def backend(request):
 def kernels(request):
     """A back end that runs the kernels."""
     return Backend.open(request.param)
+
+
+@pytest.fixture(autouse=True)
+def _give_back_gigabytes(request):
+    """Each back end would otherwise keep its large blocks for reuse."""
+    is_large = request.node.get_closest_marker("large")
+    module = request.getfixturevalue("backend").module if is_large else None
+    yield
+    if module:
+        gc.collect()
+        module.trim()
 
 
 @pytest.fixture(scope="session")

@@ -21,28 +21,32 @@ def counting(rows):
 
 
 @pytest.mark.parametrize(
-    "fragments",
+    ("fragments", "fragment_rows"),
     [
-        GRID_Y_LIMIT + 2,
-        pytest.param(2 * GRID_Y_LIMIT + 1, marks=pytest.mark.large),
-        pytest.param(1_000_000, marks=pytest.mark.large),
+        (GRID_Y_LIMIT + 2, 1),
+        (GRID_Y_LIMIT + 2, 40),
+        pytest.param(2 * GRID_Y_LIMIT + 1, 1, marks=pytest.mark.large),
+        pytest.param(1_000_000, 1, marks=pytest.mark.large),
     ],
 )
-def test_more_fragments_than_a_grid_has_rows(backend, cpu, fragments, tmp_path):
-    table = counting(fragments)
+def test_more_fragments_than_a_grid_has_rows(backend, cpu, fragments, fragment_rows, tmp_path):
+    """A thread measures a short fragment, and a warp a long one of strings."""
+    table = counting(fragments * fragment_rows)
     table = table.append_column("text", pc.cast(pc.divide(table["n"], 5000), pa.string()))
     source, output = tmp_path / "in.parquet", tmp_path / "out.parquet"
     pq.write_table(table, source)
-    stats = backend.stats(
-        "convert", source, "-o", output, "--fragment-rows", 1, "--compression", "none"
-    )
-    assert (stats["fragments"], stats["row_groups"], stats["device"]) == (
-        fragments,
-        1,
-        backend.device,
-    )
+    options = {
+        "fragment_rows": fragment_rows,
+        "row_group_rows": len(table),
+        "page_bytes": 20_000,
+        "compression": "none",
+    }
+    arguments = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    stats = backend.stats("convert", source, "-o", output, *arguments)
+    assert (stats["fragments"], stats["row_groups"]) == (fragments, 1)
+    assert stats["device"] == backend.device
     assert_same(pyarrow_read(output), table)
-    assert output.read_bytes() == cpu.write(table, fragment_rows=1, compression="none")
+    assert output.read_bytes() == cpu.write(table, **options)
     assert ": ok" in cpu.run("verify", output)
 
 
