@@ -77,6 +77,8 @@ typedef struct lam_backend {
   lam_status (*build_dictionaries)(lam_encode_job *job, lam_error *error);
   lam_status (*fill_bloom_filters)(lam_encode_job *job, lam_error *error);
   lam_status (*encode_pages)(lam_encode_job *job, lam_page_batch *pages, lam_error *error);
+
+  const struct lam_stage_ops *stages; /* backend/stage_ops.h */
 } lam_backend;
 
 extern const lam_backend lam_cpu_backend, lam_cuda_backend;
