@@ -1,4 +1,4 @@
-"""Reading and writing with each engine on the CPU, with its defaults apart from codec and threads."""
+"""Reading and writing with each engine, with its defaults apart from the codec and threads."""
 
 import io
 from collections.abc import Callable

@@ -170,26 +170,30 @@ def small_work_row(data: Data) -> Iterator[Result]:
     yield read_files(data, "G7", "read 3 columns of 1,000", [path], expected, columns)
 
 
+def memory_case(data: Data, name: str) -> Result:
+    source, target = data.file(name, "pyarrow", "snappy"), data.folder / "written.parquet"
+    unlimited: dict[str, Any] = {"device": "cuda", "threads": data.threads}
+    limited = unlimited | {"memory": "1GiB"}
+    table = data.table(name)
+
+    def convert() -> None:
+        rows = lamella.scan(source, **limited)
+        lamella.write(rows, target, overwrite=True, no_sync=True, **limited)
+
+    lamella.trim()
+    ours = timed(convert, lambda _: check_equal(pq.read_table(target), table), 1)
+    notes = [f"peak {lamella.memory_usage(**limited).peak_device_bytes >> 20} MiB"]
+    lamella.read(source, **unlimited)
+    notes.append(f"whole table {lamella.memory_usage(**unlimited).peak_device_bytes >> 20} MiB")
+    if peer(data):
+        notes.append(
+            f"libcudf {peer(data).peak_bytes(partial(peer(data).read, [source])) >> 20} MiB"
+        )
+    return Result("G9", f"convert {name} within 1 GiB", table.nbytes, ours, {}, notes)
+
+
 def memory_row(data: Data) -> Iterator[Result]:
-    for name in data.names:
-        source, target = data.file(name, "pyarrow", "snappy"), data.folder / "written.parquet"
-        limits: dict[str, Any] = {"device": "cuda", "threads": data.threads, "memory": "1GiB"}
-
-        def convert(source: Path = source, limits: dict[str, Any] = limits) -> Any:
-            rows = lamella.scan(source, **limits)
-            return lamella.write(rows, target, overwrite=True, no_sync=True, **limits)
-
-        table = data.table(name)
-        lamella.trim()
-        ours = timed(convert, lambda _: check_equal(pq.read_table(target), table), 1)
-        notes = [f"peak {lamella.memory_usage(**limits).peak_device_bytes >> 20} MiB"]
-        del limits["memory"]
-        lamella.read(source, **limits)
-        notes.append(f"whole table {lamella.memory_usage(**limits).peak_device_bytes >> 20} MiB")
-        if peer(data):
-            peak = peer(data).peak_bytes(partial(peer(data).read, [source]))
-            notes.append(f"libcudf {peak >> 20} MiB")
-        yield Result("G9", f"convert {name} within 1 GiB", table.nbytes, ours, {}, notes)
+    return (memory_case(data, name) for name in data.names)
 
 
 ROWS = {

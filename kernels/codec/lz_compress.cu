@@ -9,7 +9,13 @@
 #include "codec/parts.h"
 #include "codec/snappy_format.h"
 
-enum { SHORTEST_MATCH = 4, LAYOUT_THREADS = 64, JOIN_THREADS = 256 };
+enum {
+  SHORTEST_MATCH = 4,
+  HASH_BITS = 12,
+  RESIDENT_FINDER_THREADS = 24 * WARP_SIZE,
+  LAYOUT_THREADS = 64,
+  JOIN_THREADS = 256
+};
 
 /* Without a match, the whole piece is its head. */
 struct piece_body {
@@ -78,7 +84,7 @@ LAM_DEVICE uint32_t finish_page(uint8_t *output, const piece &input, piece_body 
 template <typename Format>
 LAM_KERNEL_FITTING(WARP_SIZE, RESIDENT_FINDER_THREADS)
 compress_pieces(piece_job job) {
-  __shared__ match_finder finder;
+  __shared__ match_finder<HASH_BITS> finder;
   for (int64_t unit = blockIdx.x; unit < job.pieces.count + job.count; unit += gridDim.x) {
     bool is_piece = unit < job.pieces.count;
     lam_part part = {(uint32_t)(unit - job.pieces.count), 0, 0};
@@ -96,7 +102,7 @@ compress_pieces(piece_job job) {
     if (!is_piece && lane_index() == 0)
       writer.body.size = Format::write_preamble(item.output, input.size);
     writer.body.size = warp_shuffle(writer.body.size, 0);
-    writer.body.end = find_matches<SHORTEST_MATCH>(&finder, input, &writer);
+    writer.body.end = find_matches<SHORTEST_MATCH, false>(&finder, input, &writer);
 
     uint32_t size = is_piece ? 0 : finish_page<Format>(item.output, input, writer.body);
     if (is_piece && writer.body.size == 0)

@@ -11,11 +11,11 @@
 
 enum {
   PIECE_BYTES = 64 << 10,
-  LARGEST_HASH_BITS = 12,
+
   SMALLEST_HASH_BITS = 8,
   STEP_ROWS = 4,
   STEP_BYTES = STEP_ROWS * WARP_SIZE,
-  RESIDENT_FINDER_THREADS = 24 * WARP_SIZE, /* as many as a multiprocessor has shared memory for */
+
   /* After this many bytes without a match, each step skips a fraction of them. */
   SKIP_AFTER = 512,
   SKIP_DIVISOR = 8
@@ -27,8 +27,9 @@ struct __align__(8) queued_match {
   uint32_t length;
 };
 
-struct match_finder {
-  __align__(16) uint16_t table[1 << LARGEST_HASH_BITS];
+/* A larger table remembers further back, but leaves shared memory for fewer warps. */
+template <int HASH_BITS> struct match_finder {
+  __align__(16) uint16_t table[1 << HASH_BITS];
   queued_match queue[2 * WARP_SIZE];
 };
 
@@ -37,6 +38,7 @@ struct piece {
   uint32_t size;
   uint32_t start_limit; /* matches start before this */
   uint32_t end_limit;   /* and end at or before this */
+  uint32_t history;     /* bytes before the piece that they may refer to; whole steps */
 };
 
 /* A match and the literal bytes before it. Lanes without one have length 0 and no literals. */
@@ -66,7 +68,7 @@ LAM_DEVICE piece piece_of(const lam_codec_item &item, uint32_t index, int shorte
   int end_limit = max(min(size, remaining - last_match_ends), 0);
   int start_limit = max(min(end_limit - shortest_match, remaining - last_match_starts) + 1, 0);
   return piece{item.input + index * PIECE_BYTES, (uint32_t)size, (uint32_t)start_limit,
-               (uint32_t)end_limit};
+               (uint32_t)end_limit, 0};
 }
 
 template <int SHORTEST> LAM_DEVICE uint32_t hash_bytes(uint4 bytes) {
@@ -86,7 +88,7 @@ LAM_DEVICE uint32_t exchange_position(uint16_t *slot, uint32_t position, bool is
   if (is_active)
     *slot = (uint16_t)position;
   warp_sync();
-  int winner = is_active ? lane + (int)(*slot - position) : lane;
+  int winner = is_active ? lane + (int16_t)(*slot - position) : lane;
   uint32_t contested = warp_or(winner != lane ? 1U << winner : 0U);
   if (contested == 0)
     return candidate;
@@ -137,8 +139,8 @@ LAM_DEVICE int next_lane(uint32_t mask, uint32_t lane) {
 
 /* Queues the row's matches that do not overlap. A match gives way to one that starts a byte
  * later and is at least two bytes longer. */
-template <int SHORTEST>
-LAM_DEVICE void take_matches(match_finder *finder, const piece &input, search *state,
+template <int SHORTEST, int HASH_BITS>
+LAM_DEVICE void take_matches(match_finder<HASH_BITS> *finder, const piece &input, search *state,
                              uint32_t row_start, uint32_t length, uint32_t offset) {
   int lane = lane_index();
   uint32_t following = warp_shuffle(length, min(lane + 1, WARP_SIZE - 1));
@@ -167,13 +169,29 @@ LAM_DEVICE void take_matches(match_finder *finder, const piece &input, search *s
   state->queued += __popc(taken);
 }
 
+/* Where offsets are entropy-coded, the previous number of an array is almost free to refer to,
+ * while a far match must be longer to repay its offset. */
 template <int SHORTEST>
-LAM_DEVICE void search_step(match_finder *finder, const piece &input, search *state,
+LAM_DEVICE void prefer_stride(const piece &input, uint32_t position, uint4 own, uint32_t *length,
+                              uint32_t *offset) {
+  const uint32_t stride = 8, offset_bits_for_byte = 4;
+  if (position < stride || position >= input.start_limit)
+    return;
+  uint32_t near = min(common_prefix(own, load_vector_nearby(input.bytes + position - stride)),
+                      input.end_limit - position);
+  if (near >= SHORTEST && near + floor_log2(*offset | 1) / offset_bits_for_byte >= *length) {
+    *length = near;
+    *offset = stride;
+  }
+}
+
+template <int SHORTEST, bool CODES_OFFSETS, int HASH_BITS>
+LAM_DEVICE void search_step(match_finder<HASH_BITS> *finder, const piece &input, search *state,
                             uint32_t start) {
   uint32_t first = start + lane_index();
   uint4 own[STEP_ROWS];
   uint4 theirs[STEP_ROWS][2];
-  uint32_t candidates[STEP_ROWS];
+  uint32_t offsets[STEP_ROWS]; /* 0: none */
   LAM_UNROLL
   for (int row = 0; row < STEP_ROWS; row++)
     own[row] = load_vector_nearby(input.bytes + min(first + row * WARP_SIZE, input.size));
@@ -183,8 +201,10 @@ LAM_DEVICE void search_step(match_finder *finder, const piece &input, search *st
     uint32_t position = first + row * WARP_SIZE;
     bool is_active = position < input.start_limit;
     uint32_t slot = is_active ? hash_bytes<SHORTEST>(own[row]) >> state->hash_shift : 0;
-    candidates[row] = exchange_position(&finder->table[slot], position, is_active);
-    const uint8_t *bytes = input.bytes + candidates[row];
+    uint32_t offset =
+        (uint16_t)(position - exchange_position(&finder->table[slot], position, is_active));
+    offsets[row] = is_active && offset <= position + input.history ? offset : 0;
+    const uint8_t *bytes = input.bytes + (offsets[row] ? (int)(position - offset) : 0);
     const uint4 *vectors = (const uint4 *)(bytes - misalignment(bytes, VECTOR_BYTES));
     theirs[row][0] = vectors[0];
     theirs[row][1] = vectors[1];
@@ -192,17 +212,39 @@ LAM_DEVICE void search_step(match_finder *finder, const piece &input, search *st
   LAM_UNROLL
   for (int row = 0; row < STEP_ROWS; row++) {
     uint32_t position = first + row * WARP_SIZE;
-    uint32_t skip = misalignment(input.bytes + candidates[row], VECTOR_BYTES);
+    uint32_t skip =
+        (misalignment(input.bytes, VECTOR_BYTES) + position - offsets[row]) % VECTOR_BYTES;
     uint32_t length = common_prefix(own[row], shift_vectors(theirs[row][0], theirs[row][1], skip));
-    bool is_usable = position < input.start_limit && candidates[row] < position;
-    length = is_usable ? min(length, input.end_limit - position) : 0;
-    take_matches<SHORTEST>(finder, input, state, start + row * WARP_SIZE, length,
-                           position - candidates[row]);
+    length = offsets[row] ? min(length, input.end_limit - position) : 0;
+    uint32_t offset = offsets[row];
+    if (CODES_OFFSETS)
+      prefer_stride<SHORTEST>(input, position, own[row], &length, &offset);
+    take_matches<SHORTEST>(finder, input, state, start + row * WARP_SIZE, length, offset);
+  }
+}
+
+/* The table holds positions modulo 64 KiB, so the bytes before the piece fit in it too. */
+template <int SHORTEST, int HASH_BITS>
+LAM_DEVICE void enter_history(match_finder<HASH_BITS> *finder, const piece &input,
+                              uint32_t hash_shift) {
+  for (int first = lane_index() - (int)input.history; first < 0; first += STEP_BYTES) {
+    uint32_t slots[STEP_ROWS];
+    LAM_UNROLL
+    for (int row = 0; row < STEP_ROWS; row++)
+      slots[row] =
+          hash_bytes<SHORTEST>(load_vector_nearby(input.bytes + (first + row * WARP_SIZE))) >>
+          hash_shift;
+    prefetch(input.bytes + min(first + 2 * STEP_BYTES + lane_index() * STEP_ROWS, 0));
+    LAM_UNROLL
+    for (int row = 0; row < STEP_ROWS; row++)
+      exchange_position(&finder->table[slots[row]], (uint32_t)(first + row * WARP_SIZE), true);
   }
 }
 
 /* Takes up to 32 matches off the queue, and lets each grow backwards over its literal bytes. */
-LAM_DEVICE match dequeue_matches(match_finder *finder, const piece &input, search *state) {
+template <int HASH_BITS>
+LAM_DEVICE match dequeue_matches(match_finder<HASH_BITS> *finder, const piece &input,
+                                 search *state) {
   int lane = lane_index();
   int count = min(state->queued, (int)WARP_SIZE);
   warp_sync();
@@ -215,7 +257,7 @@ LAM_DEVICE match dequeue_matches(match_finder *finder, const piece &input, searc
     finder->queue[lane] = finder->queue[WARP_SIZE + lane];
   if (lane >= count)
     return match{end, end, 0, 0};
-  if (mine.start > mine.literal_start && mine.start >= mine.offset + WORD_BYTES) {
+  if (mine.start > mine.literal_start && mine.start + input.history >= mine.offset + WORD_BYTES) {
     const uint8_t *before = input.bytes + mine.start - WORD_BYTES;
     uint32_t equal = __clz(load_word(before) ^ load_word(before - mine.offset)) / BYTE_BITS;
     equal = min(equal, mine.start - mine.literal_start);
@@ -226,11 +268,11 @@ LAM_DEVICE match dequeue_matches(match_finder *finder, const piece &input, searc
 }
 
 /* Calls `spell_matches(sink, input, match)` with the whole warp for each batch, and returns the end
- * of the last match. The result depends on the piece's bytes alone. */
-template <int SHORTEST, typename Sink>
-LAM_DEVICE uint32_t find_matches(match_finder *finder, const piece &input, Sink *sink) {
+ * of the last match. The result depends on the bytes of the piece and its history alone. */
+template <int SHORTEST, bool CODES_OFFSETS, int HASH_BITS, typename Sink>
+LAM_DEVICE uint32_t find_matches(match_finder<HASH_BITS> *finder, const piece &input, Sink *sink) {
   static_assert(STEP_BYTES / SHORTEST <= WARP_SIZE, "a step's matches must fit in the queue");
-  uint32_t hash_bits = min(floor_log2(input.size | 1) + 2, (uint32_t)LARGEST_HASH_BITS);
+  uint32_t hash_bits = min(floor_log2(input.size | input.history | 1) + 2, (uint32_t)HASH_BITS);
   hash_bits = max(hash_bits, (uint32_t)SMALLEST_HASH_BITS);
   warp_sync();
   for (uint32_t i = lane_index(); i < (sizeof(uint16_t) << hash_bits) / VECTOR_BYTES;
@@ -239,9 +281,11 @@ LAM_DEVICE uint32_t find_matches(match_finder *finder, const piece &input, Sink 
   warp_sync();
 
   search state = {WORD_BITS - hash_bits, 0, 0, 0};
+  if (input.start_limit > SHORTEST)
+    enter_history<SHORTEST>(finder, input, state.hash_shift);
   for (uint32_t start = 0; start < input.start_limit || state.queued > 0;) {
     if (start < input.start_limit) {
-      search_step<SHORTEST>(finder, input, &state, start);
+      search_step<SHORTEST, CODES_OFFSETS>(finder, input, &state, start);
       start = max(start + STEP_BYTES, state.covered);
       if (start - state.covered >= SKIP_AFTER)
         start += (start - state.covered) / SKIP_DIVISOR;

@@ -9,7 +9,14 @@
 #include "codec/zstd_write_literals.h"
 #include "codec/zstd_write_sequences.h"
 
-enum { SHORTEST_MATCH = 5, LONGEST_FRAME_HEADER = 10, JOIN_THREADS = 256 };
+enum {
+  SHORTEST_MATCH = 5,
+  HASH_BITS = 13,
+  HISTORY_BYTES = 24 << 10,
+  RESIDENT_FINDER_THREADS = 12 * WARP_SIZE,
+  LONGEST_FRAME_HEADER = 10,
+  JOIN_THREADS = 256
+};
 
 struct block_job {
   lam_codec_item *items;
@@ -18,7 +25,7 @@ struct block_job {
 };
 
 union block_memory {
-  match_finder finder;
+  match_finder<HASH_BITS> finder;
   struct {
     uint32_t pending[PENDING_WORDS];
     union {
@@ -86,7 +93,7 @@ LAM_DEVICE void write_frame_header(uint8_t *to, uint32_t size) {
 LAM_DEVICE uint32_t compress_block(block_memory *memory, const piece &input, uint8_t *scratch,
                                    uint8_t *output) {
   gatherer found = {scratch, (found_sequence *)(scratch + gathered_bytes(input.size)), 0, 0, 0};
-  uint32_t covered = find_matches<SHORTEST_MATCH>(&memory->finder, input, &found);
+  uint32_t covered = find_matches<SHORTEST_MATCH, true>(&memory->finder, input, &found);
   if (covered > 0)
     group_copy(scratch + found.literal_count, input.bytes + covered, input.size - covered,
                lane_index(), WARP_SIZE);
@@ -112,6 +119,7 @@ LAM_KERNEL_FITTING(WARP_SIZE, RESIDENT_FINDER_THREADS) compress_blocks(block_job
     if (part.index >= pieces)
       continue;
     piece input = piece_of(item, part.index, SHORTEST_MATCH, 0, 0);
+    input.history = part.index ? HISTORY_BYTES : 0;
     uint8_t *scratch = job.pieces.scratch + part.scratch;
     uint32_t start = frame_header_bytes(item.input_size) + BLOCK_HEADER_BYTES;
     uint8_t *content = item.output + start + part.index * (BLOCK_HEADER_BYTES + PIECE_BYTES);

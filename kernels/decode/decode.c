@@ -196,6 +196,7 @@ static lam_status decode(lam_decoding *work) {
   const lam_step_total *totals = NULL;
   LAM_TRY(count_tiles(work));
   lam_launch_index_values(session->stream, tables);
+  lam_launch_index_texts(session->stream, tables);
   lam_launch_size_tiles(session->stream, tables);
   LAM_TRY(lam_stream_scan(session->stream, &session->device, tables->counters,
                           work->counter_count + 1, session->error));

@@ -98,6 +98,18 @@ static sizes describe_columns(lam_decoding *work, uint8_t *room) {
   return used;
 }
 
+static lam_status list_text_pages(lam_decoding *work) {
+  lam_decode_tables *tables = &work->tables;
+  int32_t *pages = NULL;
+  LAM_TRY(LAM_TAKE(&work->session.host, pages, tables->page_count, work->session.error));
+  for (int32_t i = 0; i < tables->page_count; i++) {
+    const lam_device_page *page = &work->pages[i];
+    if (lam_has_many_texts(&work->columns[work->pieces[page->piece].column].type, &page->header))
+      pages[tables->text_page_count++] = i;
+  }
+  return LAM_PUT(&work->session, tables->text_pages, pages, tables->text_page_count);
+}
+
 static lam_status put_tables(lam_decoding *work) {
   lam_session *session = &work->session;
   lam_decode_tables *tables = &work->tables;
@@ -133,5 +145,6 @@ lam_status lam_describe_job(lam_decoding *work) {
   LAM_TRY(LAM_TAKE(&session->host, work->pieces, work->piece_count, error));
   LAM_TRY(LAM_TAKE(&session->host, work->pages, used.pages, error));
   describe_columns(work, room);
+  LAM_TRY(list_text_pages(work));
   return put_tables(work);
 }

@@ -1,77 +1,7 @@
 /* Making each page's values reachable by number, and checking that it holds as many as its levels
  * say. A warp takes a page. */
-#include "decode/tile.h"
+#include "decode/plain_texts.h"
 #include "rules/delta.h"
-
-enum { VALUES_PER_SEGMENT = 16, LONGEST_GUESSED = 512, GUESS_HOPS = 3 };
-#define NO_START UINT32_MAX
-
-/* Where the PLAIN byte array at `start` ends, if it lies within the bytes. */
-LAM_DEVICE uint32_t hop(lam_span bytes, uint32_t start) {
-  if (start > bytes.size - LAM_LENGTH_BYTES)
-    return NO_START;
-  int64_t end = (int64_t)start + LAM_LENGTH_BYTES + lam_load32(bytes.data + start);
-  return end <= bytes.size ? (uint32_t)end : NO_START;
-}
-
-/* The first place in a segment from which a few short byte arrays follow each other. */
-LAM_DEVICE uint32_t guess_start(lam_span bytes, int64_t first, uint32_t segment) {
-  for (int64_t start = first; start < lam_min(first + segment, bytes.size); start++) {
-    uint32_t at = (uint32_t)start;
-    int hops = 0;
-    for (uint32_t end;
-         hops < GUESS_HOPS && (end = hop(bytes, at)) - at <= segment && end != NO_START; hops++)
-      at = end;
-    if (hops == GUESS_HOPS || (hops > 0 && at == bytes.size))
-      return (uint32_t)start;
-  }
-  return NO_START;
-}
-
-/* Follows byte arrays while they start before `end`, and notes the ends of the first `most`. */
-LAM_DEVICE uint32_t follow(lam_span bytes, uint32_t at, int64_t end, uint32_t *ends, int64_t most,
-                           uint32_t *count) {
-  *count = 0;
-  while (at < end && (at = hop(bytes, at)) != NO_START) {
-    if (*count < most)
-      ends[*count] = at;
-    ++*count;
-  }
-  return at;
-}
-
-/* Lengths chain, so each lane guesses where the chain enters its segment. A guess stands only if
- * the lane before comes out there; otherwise that lane starts again from where it did come out. */
-LAM_DEVICE bool index_plain_texts(lam_span bytes, uint32_t count, uint32_t *offsets) {
-  uint32_t average = (uint32_t)(bytes.size / count), lane = (uint32_t)lane_index();
-  uint32_t segment = average * VALUES_PER_SEGMENT, found = 0;
-  if (average > LONGEST_GUESSED || count < 2 * WARP_SIZE) {
-    if (lane == 0)
-      follow(bytes, 0, bytes.size, offsets + 1, count, &found);
-    return warp_shuffle(found, 0) >= count;
-  }
-  for (uint32_t done = 0, base = 0; done < count;) {
-    if (base == NO_START)
-      return false;
-    int64_t first = (int64_t)base + (int64_t)lane * segment;
-    uint32_t start = lane ? guess_start(bytes, first, segment) : base;
-    uint32_t exit = follow(bytes, start, first + segment, NULL, 0, &found);
-    for (;;) {
-      uint32_t entry = warp_shuffle_up(exit, 1);
-      uint32_t wrong = warp_ballot(lane > 0 && entry != start);
-      if (!wrong)
-        break;
-      if ((int)lane == __ffs((int)wrong) - 1)
-        exit = follow(bytes, start = entry, first + segment, NULL, 0, &found);
-    }
-    uint32_t end = done + warp_prefix_sum(found), before = end - found;
-    if (before < count)
-      follow(bytes, start, first + segment, offsets + 1 + before, count - before, &found);
-    done = warp_shuffle(end, WARP_SIZE - 1);
-    base = warp_shuffle(exit, WARP_SIZE - 1);
-  }
-  return true;
-}
 
 /* Writes all the numbers at the start of `*bytes`, which then start after them. */
 template <typename T>
@@ -180,7 +110,7 @@ LAM_DEVICE bool mark_runs(const lam_decode_tables &tables, const lam_device_page
 
 LAM_DEVICE bool index_page(const lam_decode_tables &tables, const lam_device_page &page,
                            const lam_value_type &type, lam_value_index *index) {
-  lam_span bytes = {index->data, index->count};
+  lam_span bytes = {index->data, index->size};
   uint32_t entries = (uint32_t)page.header.entries, count = entries;
   int64_t end_tile = page.first_tile + lam_divide_up(entries, page.tile_entries);
   if (page.header.type != LAM_DICTIONARY_PAGE)
@@ -207,7 +137,9 @@ LAM_DEVICE bool index_page(const lam_decode_tables &tables, const lam_device_pag
   if (encoding != LAM_PLAIN)
     return index_delta_texts(page, bytes, index);
   index->gap = LAM_LENGTH_BYTES;
-  return count == 0 || index_plain_texts(bytes, count, (uint32_t *)page.scratch);
+  if (lam_has_many_texts(&type, &page.header) || lane_index() > 0)
+    return true;
+  return follow_texts(bytes, 0, bytes.size, (uint32_t *)page.scratch + 1, count).count >= count;
 }
 
 LAM_KERNEL(TILE_THREADS) index_values(lam_decode_tables tables) {

@@ -2,50 +2,54 @@
 #include "decode/tile.h"
 
 /* With few pages, each walk has a warp to itself rather than diverge from 31 others. */
-enum { FEW_PAGES = 1 << 15 };
+enum { FEW_PAGES = 1 << 13 };
 
-LAM_DEVICE lam_fault_kind cut_page(const lam_decode_tables &tables, int32_t number) {
+/* Walks a page's definition levels, and describes its tiles; or walks its repetition levels. */
+LAM_DEVICE lam_fault_kind cut_page(const lam_decode_tables &tables, int32_t number,
+                                   bool repetitions) {
   const lam_device_page &page = tables.pages[number];
   int32_t column = tables.pieces[page.piece].column;
-  lam_sections sections;
+  lam_sections sections = {{}, {}, {page.body, page.header.size}};
+  bool is_dictionary = page.header.type == LAM_DICTIONARY_PAGE;
   if (page.header.has_checksum && tables.checksums[number] != page.header.checksum)
     return LAM_FAULT_CHECKSUM;
   if (thread_sees_failure(tables))
     return LAM_FAULT_NONE;
-  if (page.header.type == LAM_DICTIONARY_PAGE) {
-    tables.indexes[number] =
-        lam_value_index{page.body, NULL, NULL, NULL, (uint32_t)page.header.size, 0};
-    return LAM_FAULT_NONE;
-  }
-  if (!lam_page_sections(&page.header, page.stored, page.body, tables.columns[column].most,
-                         &sections))
+  if (!is_dictionary && !lam_page_sections(&page.header, page.stored, page.body,
+                                           tables.columns[column].most, &sections))
     return LAM_FAULT_LEVELS;
-  tables.indexes[number] =
-      lam_value_index{sections.values.data, NULL, NULL, NULL, (uint32_t)sections.values.size, 0};
-  lam_tile tile = {sections.repetitions, sections.definitions,
-                   lam_runs{},           number,
-                   page.piece,           column,
-                   page.first_tile,      0,
-                   page.header.encoding};
-  lam_tile *next = tables.tiles + page.first_tile;
-  for (uint32_t left = (uint32_t)page.header.entries; left > 0; left -= tile.entries) {
-    tile.entries = min(left, (uint32_t)page.tile_entries);
-    *next++ = tile;
-    if (!lam_runs_skip(&tile.repetitions, tile.entries) ||
-        !lam_runs_skip(&tile.definitions, tile.entries))
+  if (!repetitions)
+    tables.indexes[number] = lam_value_index{sections.values.data,           NULL, NULL, NULL,
+                                             (uint32_t)sections.values.size, 0,    0};
+  lam_runs runs = repetitions ? sections.repetitions : sections.definitions;
+  lam_tile *tile = tables.tiles + page.first_tile;
+  for (uint32_t left = is_dictionary ? 0 : (uint32_t)page.header.entries, entries; left > 0;
+       left -= entries, tile++) {
+    entries = min(left, (uint32_t)page.tile_entries);
+    (repetitions ? tile->repetitions : tile->definitions) = runs;
+    if (!repetitions) {
+      tile->page = number;
+      tile->piece = page.piece;
+      tile->column = column;
+      tile->page_first_tile = page.first_tile;
+      tile->entries = entries;
+      tile->encoding = page.header.encoding;
+    }
+    if (!lam_runs_skip(&runs, entries))
       return LAM_FAULT_LEVELS;
   }
   return LAM_FAULT_NONE;
 }
 
-/* Leaves each page's values in its index, with their size in place of their count. */
 LAM_KERNEL(TILE_THREADS) cut_pages(lam_decode_tables tables) {
   int spacing = tables.page_count <= FEW_PAGES ? WARP_SIZE : 1;
   if (lane_index() % spacing)
     return;
-  for (int64_t page = thread_in_grid() / spacing; page < tables.page_count;
-       page += threads_in_grid() / spacing)
-    report(tables, (int32_t)page, cut_page(tables, (int32_t)page));
+  for (int64_t walk = thread_in_grid() / spacing; walk < 2 * (int64_t)tables.page_count;
+       walk += threads_in_grid() / spacing) {
+    int32_t page = (int32_t)(walk % tables.page_count);
+    report(tables, page, cut_page(tables, page, walk >= tables.page_count));
+  }
 }
 
 /* How many of the next `count` levels are `wanted`. Each lane takes its share of a packed run. */
@@ -91,7 +95,7 @@ LAM_KERNEL(TILE_THREADS) count_tiles(lam_decode_tables tables) {
 
 void lam_launch_count_tiles(lam_stream *stream, const lam_decode_tables *tables) {
   int64_t spacing = tables->page_count <= FEW_PAGES ? WARP_SIZE : 1;
-  lam_launch(stream, cut_pages, grid_of_threads(tables->page_count * spacing, TILE_THREADS),
+  lam_launch(stream, cut_pages, grid_of_threads(2 * spacing * tables->page_count, TILE_THREADS),
              *tables);
   lam_launch(stream, count_tiles, grid_of_warps(tables->tile_count, TILE_THREADS), *tables);
 }

@@ -70,6 +70,7 @@ typedef struct lam_value_index {
   const uint32_t *offsets;
   const uint32_t *prefixes;
   const uint32_t *links; /* the nearest earlier value with a shorter prefix */
+  uint32_t size;         /* of the page's values as encoded */
   uint32_t count;
   uint32_t gap;
 } lam_value_index;
@@ -102,11 +103,21 @@ typedef struct lam_decode_tables {
   int32_t step_count;
   int32_t page_count;
   int32_t tile_count;
+  const int32_t *text_pages; /* those that a block indexes */
+  int32_t text_page_count;
 } lam_decode_tables;
+
+/* Whether a page's PLAIN byte arrays are enough to repay a block. A thread indexes the others. */
+LAM_RULE bool lam_has_many_texts(const lam_value_type *type, const lam_page *page) {
+  enum { FEW_TEXTS = 256 };
+  return page->encoding == LAM_PLAIN && lam_is_byte_array(type) &&
+         type->layout != LAM_LAYOUT_NULL && page->entries > FEW_TEXTS;
+}
 
 /* The kernels, in the order of use. Each does nothing once something is wrong. */
 void lam_launch_count_tiles(lam_stream *stream, const lam_decode_tables *tables);
 void lam_launch_index_values(lam_stream *stream, const lam_decode_tables *tables);
+void lam_launch_index_texts(lam_stream *stream, const lam_decode_tables *tables);
 void lam_launch_size_tiles(lam_stream *stream, const lam_decode_tables *tables);
 void lam_launch_total_steps(lam_stream *stream, const lam_decode_tables *tables);
 void lam_launch_fill_structure(lam_stream *stream, const lam_decode_tables *tables, bool has_any);

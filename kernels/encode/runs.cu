@@ -4,7 +4,11 @@
 #include "rules/delta.h"
 #include "runtime/warp.h"
 
-enum { THREADS = 128, LANES_PER_MINIBLOCK = LAM_DELTA_MINIBLOCK / LAM_PACKED_GROUP };
+enum {
+  THREADS = 128,
+  WINDOWS_AHEAD = 2,
+  LANES_PER_MINIBLOCK = LAM_DELTA_MINIBLOCK / LAM_PACKED_GROUP
+};
 
 /* A repeated run that may go on in the next window. */
 struct open_run {
@@ -85,9 +89,13 @@ LAM_DEVICE uint8_t *write_runs(const T *values, int64_t count, int width, uint32
                                uint8_t *output) {
   open_run open = {values ? 0 : (uint32_t)count, constant};
   int window = lam_unit_values(width) * LAM_UNITS_PER_WINDOW;
-  for (int64_t first = 0; values && first < count; first += window)
+  for (int64_t first = 0; values && first < count; first += window) {
+    prefetch(
+        values +
+        lam_min(first + WINDOWS_AHEAD * window + lane_index() * lam_unit_values(width), count - 1));
     output = write_window(in_device_memory(values + first), (int)lam_min(count - first, window),
                           width, &open, output);
+  }
   return close_run(&open, width, output);
 }
 

@@ -46,6 +46,11 @@ lam_fault lam_driver_event_wait(lam_driver_event *event);
 
 /* Both ranges must stay as they are until the queue has done the copy. */
 lam_fault lam_driver_copy(lam_driver_queue *queue, void *to, const void *from, size_t size);
+
+/* A small copy by a kernel, between device and pinned memory. It does not queue behind the bulk
+ * copies of other queues, as one on a copy engine would. */
+lam_fault lam_driver_copy_table(lam_driver_queue *queue, void *to, const void *from, size_t size);
+
 lam_fault lam_driver_fill(lam_driver_queue *queue, void *device, uint8_t byte, size_t size);
 
 /* The grid is taken as it is. */

@@ -158,8 +158,34 @@ lam_fault lam_driver_copy(lam_driver_queue *queue, void *to, const void *from, s
   return fault_of(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, (cudaStream_t)queue));
 }
 
+enum { MOVE_THREADS = 256, MOST_MOVE_BLOCKS = 1024 };
+
+/* Copies, or without a source fills with `byte`. */
+static __global__ void move_bytes(uint8_t *to, const uint8_t *from, uint8_t byte, size_t size) {
+  size_t first = (size_t)blockIdx.x * blockDim.x + threadIdx.x,
+         step = (size_t)gridDim.x * blockDim.x;
+  size_t vectors = ((uintptr_t)to | (uintptr_t)from) % sizeof(uint4) ? 0 : size / sizeof(uint4);
+  uint32_t word = byte * 0x01010101U;
+  for (size_t i = first; i < vectors; i += step)
+    ((uint4 *)to)[i] = from ? ((const uint4 *)from)[i] : make_uint4(word, word, word, word);
+  for (size_t i = vectors * sizeof(uint4) + first; i < size; i += step)
+    to[i] = from ? from[i] : byte;
+}
+
+static lam_fault launch_move(lam_driver_queue *queue, void *to, const void *from, uint8_t byte,
+                             size_t size) {
+  void *arguments[] = {&to, &from, &byte, &size};
+  dim3 blocks((unsigned)lam_min(size / sizeof(uint4) / MOVE_THREADS + 1, MOST_MOVE_BLOCKS));
+  return fault_of(cudaLaunchKernel((const void *)move_bytes, blocks, dim3(MOVE_THREADS), arguments,
+                                   0, (cudaStream_t)queue));
+}
+
+lam_fault lam_driver_copy_table(lam_driver_queue *queue, void *to, const void *from, size_t size) {
+  return launch_move(queue, to, from, 0, size);
+}
+
 lam_fault lam_driver_fill(lam_driver_queue *queue, void *device, uint8_t byte, size_t size) {
-  return fault_of(cudaMemsetAsync(device, byte, size, (cudaStream_t)queue));
+  return launch_move(queue, device, NULL, byte, size);
 }
 
 lam_fault lam_driver_launch(lam_driver_queue *queue, const lam_kernel_call *call) {

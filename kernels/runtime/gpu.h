@@ -17,7 +17,7 @@ int32_t lam_gpu_count(void);
 lam_status lam_gpu_describe(int32_t index, lam_device_info *info, lam_error *error);
 
 /* The pinned ring grows on demand to `pinned_limit` bytes, but always has one slot. Each stream
- * that moves small tables pins a quarter of a slot besides. */
+ * that moves small tables pins half a slot besides. */
 lam_status lam_gpu_open(int32_t index, int64_t pinned_limit, lam_gpu **gpu, lam_error *error);
 void lam_gpu_close(lam_gpu *gpu);
 int64_t lam_gpu_free_bytes(lam_gpu *gpu);

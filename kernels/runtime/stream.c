@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STAGING_AREAS_IN_SLOT = 4 };
+enum { STAGING_AREAS_IN_SLOT = 2 };
 
 bool lam_stream_failed(lam_stream *stream) {
   return __atomic_load_n(&stream->fault, __ATOMIC_ACQUIRE) != NULL;
@@ -112,6 +112,12 @@ void lam_stream_fill(lam_stream *stream, void *device, uint8_t byte, int64_t siz
   lam_driver_leave();
 }
 
+static void copy_table(lam_stream *stream, void *to, const void *from, int64_t size) {
+  lam_driver_enter(&stream->gpu->device);
+  lam_stream_note(stream, lam_driver_copy_table(stream->queue, to, from, (size_t)size));
+  lam_driver_leave();
+}
+
 /* With the stream's lock held. NULL if the bytes do not fit. */
 static uint8_t *take_staging(lam_stream *stream, int64_t size) {
   int64_t capacity = stream->gpu->slot_bytes / STAGING_AREAS_IN_SLOT;
@@ -138,7 +144,7 @@ void lam_stream_upload(lam_stream *stream, void *device, const void *host, int64
   pthread_mutex_lock(&stream->lock);
   uint8_t *staged = take_staging(stream, size);
   if (staged)
-    lam_stream_copy(stream, device, memcpy(staged, host, (size_t)size), size);
+    copy_table(stream, device, memcpy(staged, host, (size_t)size), size);
   pthread_mutex_unlock(&stream->lock);
 
   for (int64_t done = staged ? size : 0; done < size; done += stream->gpu->slot_bytes) {
@@ -161,7 +167,7 @@ void lam_stream_download(lam_stream *stream, void *host, const void *device, int
   bool has_room = stream->download_count < LAM_STAGED_DOWNLOADS;
   uint8_t *staged = has_room ? take_staging(stream, size) : NULL;
   if (staged) {
-    lam_stream_copy(stream, staged, device, size);
+    copy_table(stream, staged, device, size);
     stream->downloads[stream->download_count++] =
         (lam_staged_download){host, staged - stream->staging, size};
   }

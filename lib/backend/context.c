@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_THREADS = 1024, PINNED_SHARE = 8 };
+enum { MOST_THREADS = 1024, PINNED_SHARE = 8, GROUPS_PER_THREAD = 4 };
 #define MOST_PINNED (256 * LAM_MIB)
 
 /* A core converts about this many bytes of Parquet in the time that CUDA takes to start. */
@@ -45,6 +45,25 @@ lam_status lam_context_add_pool(lam_context *context, lam_pool_options options, 
   return lam_pool_create(&options, pool, error);
 }
 
+typedef struct grouping {
+  lam_work work;
+  void *state;
+  int64_t count, size;
+} grouping;
+
+static lam_status run_group(void *state, int64_t group, lam_error *error) {
+  const grouping *items = state;
+  for (int64_t i = group * items->size; i < lam_min((group + 1) * items->size, items->count); i++)
+    LAM_TRY(items->work(items->state, i, error));
+  return LAM_OK;
+}
+
+lam_status lam_parallel_for_small(lam_context *context, int64_t count, lam_work work, void *state,
+                                  lam_error *error) {
+  grouping items = {work, state, count, count / context->threads / GROUPS_PER_THREAD + 1};
+  return lam_parallel_for(context, lam_divide_up(count, items.size), run_group, &items, error);
+}
+
 static lam_status check_options(const lam_context_options *options, lam_error *error) {
   if (options->device != LAM_DEVICE_CPU && options->device != LAM_DEVICE_CUDA)
     return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "the device is neither the CPU nor CUDA");
@@ -71,7 +90,8 @@ static lam_status start(lam_context *context, lam_error *error) {
                            .limit = limit - context->pinned_limit,
                            .keeps_blocks = !options->host_allocator.allocate};
   LAM_TRY(lam_context_add_pool(context, host, &context->host, error));
-  LAM_TRY(lam_workers_create(context->threads, options->executor, &context->workers, error));
+  LAM_TRY(lam_workers_create(context->threads, context->backend->on_device, options->executor,
+                             &context->workers, error));
   return context->backend->open(context, error);
 }
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { PACKED_ALIGNMENT = 16 };
+enum { PACKED_ALIGNMENT = 16, FIRST_BYTES = 256 };
 #define FIRST_BLOCK (4 * LAM_KIB)
 #define LARGEST_SHARED_BLOCK (4 * LAM_MIB)
 
@@ -90,8 +90,9 @@ lam_status lam_bytes_reserve(lam_bytes *bytes, int64_t extra, lam_error *error) 
     return LAM_OK;
   if (extra > INT64_MAX - bytes->size)
     return LAM_FAIL_MEMORY(error);
-  lam_status status =
-      lam_buffer_reserve(bytes->pool, &bytes->buffer, bytes->size + extra, bytes->size, error);
+  int64_t least = LAM_CHECKS_ADDRESSES ? 0 : FIRST_BYTES;
+  lam_status status = lam_buffer_reserve(bytes->pool, &bytes->buffer,
+                                         lam_max(bytes->size + extra, least), bytes->size, error);
   bytes->data = bytes->buffer ? bytes->buffer->data : NULL;
   return status;
 }

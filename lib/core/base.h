@@ -63,6 +63,13 @@ static inline bool lam_span_starts_with(lam_span bytes, const char *text) {
   return bytes.size >= (int64_t)strlen(text) && memcmp(bytes.data, text, strlen(text)) == 0;
 }
 
+static inline void lam_atomic_max(int64_t *number, int64_t value) {
+  int64_t seen = __atomic_load_n(number, __ATOMIC_RELAXED);
+  while (seen < value && !__atomic_compare_exchange_n(number, &seen, value, false, __ATOMIC_RELAXED,
+                                                      __ATOMIC_RELAXED))
+    continue;
+}
+
 LAM_RULE int64_t lam_min(int64_t a, int64_t b) {
   return a < b ? a : b;
 }

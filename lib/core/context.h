@@ -37,6 +37,10 @@ static inline lam_status lam_parallel_for(lam_context *context, int64_t count, l
   return lam_workers_loop(context->workers, count, context->threads, work, state, error);
 }
 
+/* The same for items of a few microseconds, which a thread takes several at a time. */
+lam_status lam_parallel_for_small(lam_context *context, int64_t count, lam_work work, void *state,
+                                  lam_error *error);
+
 /* What this process may use of the machine, within its affinity mask and control group. */
 int32_t lam_machine_cores(void);
 int64_t lam_machine_free_bytes(void);

@@ -43,10 +43,7 @@ static lam_status write_memory(void *state, int64_t offset, const void *bytes, i
   if (status == LAM_OK && size > 0)
     memcpy((uint8_t *)sink->output->bytes + offset, bytes, (size_t)size);
   pthread_rwlock_unlock(&sink->moving);
-  int64_t seen = __atomic_load_n(&sink->end, __ATOMIC_RELAXED);
-  while (seen < end && !__atomic_compare_exchange_n(&sink->end, &seen, end, false, __ATOMIC_RELAXED,
-                                                    __ATOMIC_RELAXED))
-    continue;
+  lam_atomic_max(&sink->end, end);
   return status;
 }
 

@@ -21,7 +21,8 @@ enum {
 struct lam_pool {
   lam_pool_options options;
   pthread_mutex_t lock;
-  int64_t in_use, kept, peak;
+  int64_t held, peak; /* atomic; kept blocks included */
+  int64_t kept;
   lam_buffer *free_blocks[CLASS_COUNT];
 };
 
@@ -66,6 +67,7 @@ static void free_blocks(lam_buffer *buffer) {
       munmap(buffer->data, (size_t)block_size(buffer));
     else
       free(buffer->data);
+    __atomic_fetch_sub(&buffer->pool->held, block_size(buffer), __ATOMIC_RELAXED);
     free(buffer);
     buffer = next;
   }
@@ -108,23 +110,40 @@ static lam_buffer *evict(lam_pool *pool, int64_t target) {
   return evicted;
 }
 
-/* Counts `size` bytes as in use, or the kept block that it returns in `*reused`. */
-static bool claim(lam_pool *pool, int64_t size, lam_buffer **reused) {
-  lam_buffer *evicted = NULL;
-  pthread_mutex_lock(&pool->lock);
-  for (int i = 0; i < NEARBY_CLASSES && !*reused && is_kept(pool, size); i++)
-    *reused = pop_kept(pool, class_of(size) + i);
-  if (*reused)
-    size = block_size(*reused);
-  bool fits = size <= pool->options.limit - pool->in_use;
-  if (fits) {
-    pool->in_use += size;
-    evicted = evict(pool, pool->options.limit - pool->in_use);
-    pool->peak = lam_max(pool->peak, pool->in_use + pool->kept);
+static int64_t load(const int64_t *number) {
+  return __atomic_load_n(number, __ATOMIC_RELAXED);
+}
+
+static bool try_to_claim(lam_pool *pool, int64_t size) {
+  for (int64_t held = load(&pool->held); size <= pool->options.limit - held;) {
+    if (__atomic_compare_exchange_n(&pool->held, &held, held + size, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED)) {
+      lam_atomic_max(&pool->peak, held + size);
+      return true;
+    }
   }
+  return false;
+}
+
+/* Counts `size` more bytes as held. Only giving up kept blocks, to make room, takes the lock. */
+static bool claim(lam_pool *pool, int64_t size) {
+  if (try_to_claim(pool, size))
+    return true;
+  pthread_mutex_lock(&pool->lock);
+  bool claimed = false;
+  while (!(claimed = try_to_claim(pool, size)) && pool->kept > 0)
+    free_blocks(evict(pool, pool->kept - 1));
   pthread_mutex_unlock(&pool->lock);
-  free_blocks(evicted);
-  return fits;
+  return claimed;
+}
+
+static lam_buffer *reuse(lam_pool *pool, int64_t size) {
+  lam_buffer *block = NULL;
+  pthread_mutex_lock(&pool->lock);
+  for (int i = 0; i < NEARBY_CLASSES && !block; i++)
+    block = pop_kept(pool, class_of(size) + i);
+  pthread_mutex_unlock(&pool->lock);
+  return block;
 }
 
 static lam_buffer *make_block(lam_pool *pool, int64_t size) {
@@ -139,9 +158,7 @@ static lam_buffer *make_block(lam_pool *pool, int64_t size) {
     return buffer;
   }
   free(buffer);
-  pthread_mutex_lock(&pool->lock);
-  pool->in_use -= size;
-  pthread_mutex_unlock(&pool->lock);
+  __atomic_fetch_sub(&pool->held, size, __ATOMIC_RELAXED);
   return NULL;
 }
 
@@ -153,8 +170,8 @@ lam_status lam_buffer_create(lam_pool *pool, int64_t size, lam_buffer **buffer, 
     rounded = lam_max(rounded, SMALLEST_KEPT);
     rounded = lam_round_up(rounded, (int64_t)1 << step_shift(rounded));
   }
-  lam_buffer *block = NULL;
-  if (!fits || !claim(pool, rounded, &block))
+  lam_buffer *block = fits && is_kept(pool, rounded) ? reuse(pool, rounded) : NULL;
+  if (!block && !(fits && claim(pool, rounded)))
     return LAM_FAIL(error, LAM_ERROR_MEMORY,
                     "%" PRId64 " more bytes of %s memory do not fit the limit of %" PRId64
                     " (--memory)",
@@ -177,21 +194,25 @@ lam_buffer *lam_buffer_retain(lam_buffer *buffer) {
   return buffer;
 }
 
-void lam_buffer_release(lam_buffer *buffer) {
-  if (!buffer || __atomic_sub_fetch(&buffer->holders, 1, __ATOMIC_ACQ_REL) > 0)
-    return;
-  lam_pool *pool = buffer->pool;
+static bool keep(lam_pool *pool, lam_buffer *buffer) {
   int64_t size = block_size(buffer);
   pthread_mutex_lock(&pool->lock);
-  pool->in_use -= size;
-  bool keep = is_kept(pool, size) && pool->kept + size <= pool->options.limit / KEPT_SHARE;
-  buffer->next = keep ? pool->free_blocks[class_of(size)] : NULL;
-  if (keep) {
+  bool fits = pool->kept + size <= pool->options.limit / KEPT_SHARE;
+  if (fits) {
+    buffer->next = pool->free_blocks[class_of(size)];
     pool->free_blocks[class_of(size)] = buffer;
     pool->kept += size;
   }
   pthread_mutex_unlock(&pool->lock);
-  if (!keep)
+  return fits;
+}
+
+void lam_buffer_release(lam_buffer *buffer) {
+  if (!buffer || __atomic_sub_fetch(&buffer->holders, 1, __ATOMIC_ACQ_REL) > 0)
+    return;
+  lam_pool *pool = buffer->pool;
+  buffer->next = NULL;
+  if (!is_kept(pool, block_size(buffer)) || !keep(pool, buffer))
     free_blocks(buffer);
   if (pool->options.release_owner)
     pool->options.release_owner(pool->options.owner);
@@ -229,9 +250,8 @@ lam_status lam_pool_create(const lam_pool_options *options, lam_pool **pool, lam
 
 void lam_pool_trim(lam_pool *pool) {
   pthread_mutex_lock(&pool->lock);
-  lam_buffer *evicted = evict(pool, 0);
+  free_blocks(evict(pool, 0));
   pthread_mutex_unlock(&pool->lock);
-  free_blocks(evicted);
 }
 
 void lam_pool_destroy(lam_pool *pool) {
@@ -252,7 +272,7 @@ void *lam_pool_owner(const lam_pool *pool) {
 
 void lam_pool_usage(lam_pool *pool, int64_t *in_use, int64_t *peak) {
   pthread_mutex_lock(&pool->lock);
-  *in_use = pool->in_use;
-  *peak = pool->peak;
+  *in_use = load(&pool->held) - pool->kept;
+  *peak = load(&pool->peak);
   pthread_mutex_unlock(&pool->lock);
 }

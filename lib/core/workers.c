@@ -13,6 +13,7 @@ struct lam_workers {
   int32_t most_helpers;
   int32_t helpers; /* threads started, or calls that the executor has not finished */
   int32_t idle;
+  bool tasks_block;
   bool closing;
   pthread_t threads[];
 };
@@ -151,7 +152,8 @@ static void prepare(lam_task *task, lam_work work, void *state, int64_t count, i
 lam_status lam_task_wait(lam_workers *workers, lam_task *task, lam_error *error) {
   pthread_mutex_lock(&workers->lock);
   while (!is_done(task)) {
-    lam_task *next = can_start(task) ? task : choose(workers, task->is_loop);
+    lam_task *next =
+        can_start(task) ? task : choose(workers, task->is_loop || workers->tasks_block);
     if (next)
       run_item(workers, next);
     else
@@ -197,8 +199,8 @@ lam_status lam_workers_loop(lam_workers *workers, int64_t count, int64_t width, 
   return lam_task_wait(workers, &task, error);
 }
 
-lam_status lam_workers_create(int32_t threads, lam_executor executor, lam_workers **workers,
-                              lam_error *error) {
+lam_status lam_workers_create(int32_t threads, bool tasks_block, lam_executor executor,
+                              lam_workers **workers, lam_error *error) {
   lam_workers *made = calloc(1, sizeof *made + (size_t)threads * sizeof(pthread_t));
   if (!made)
     return LAM_FAIL_MEMORY(error);
@@ -206,6 +208,7 @@ lam_status lam_workers_create(int32_t threads, lam_executor executor, lam_worker
   pthread_cond_init(&made->work_added, NULL);
   pthread_cond_init(&made->progress, NULL);
   made->executor = executor;
+  made->tasks_block = tasks_block;
   made->most_helpers = threads - 1;
   *workers = made;
   return LAM_OK;

@@ -21,9 +21,10 @@ typedef struct lam_task {
   struct lam_task *next;
 } lam_task;
 
-/* No thread starts before there is work for it. */
-lam_status lam_workers_create(int32_t threads, lam_executor executor, lam_workers **workers,
-                              lam_error *error);
+/* No thread starts before there is work for it. If `tasks_block`, as they do on a GPU, a waiter
+ * starts no task but its own, so that it is free when that one ends. */
+lam_status lam_workers_create(int32_t threads, bool tasks_block, lam_executor executor,
+                              lam_workers **workers, lam_error *error);
 void lam_workers_destroy(lam_workers *workers);
 
 /* Calls `work` for each index, at most `width` at once. The lowest failing index is reported. An

@@ -1,6 +1,7 @@
 /* Calls the codec libraries for one page at a time. */
 #include "format/codec.h"
 #include "format/metadata.h"
+#include "format/snappy_decode.h"
 
 #include <brotli/decode.h>
 #include <brotli/encode.h>
@@ -27,13 +28,6 @@ void lam_codec_state_clear(lam_codec_state *state) {
   libdeflate_free_decompressor(state->gzip_decoder);
   libdeflate_free_compressor(state->gzip_encoder);
   *state = (lam_codec_state){0};
-}
-
-static bool decode_snappy(lam_span input, uint8_t *output, int64_t size) {
-  size_t length = (size_t)size;
-  return snappy_uncompress((const char *)input.data, (size_t)input.size, (char *)output, &length) ==
-             SNAPPY_OK &&
-         length == (size_t)size;
 }
 
 static bool decode_lz4(lam_span input, uint8_t *output, int64_t size) {
@@ -107,7 +101,7 @@ static bool decode(lam_codec_state *state, int32_t codec, lam_span input, uint8_
     return size == 0;
   switch (codec) {
   case LAM_SNAPPY:
-    return decode_snappy(input, output, size);
+    return lam_snappy_decode(input, output, size);
   case LAM_GZIP:
     return decode_gzip(state->gzip_decoder, input, output, size);
   case LAM_BROTLI:

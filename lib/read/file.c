@@ -70,7 +70,7 @@ lam_status lam_file_open_paths(lam_context *context, const char *const *paths, i
   for (int64_t i = 0; i < count; i++)
     files[i] = NULL;
   lam_status status =
-      lam_parallel_for(context, count, open_one, &(opening){context, paths, files}, error);
+      lam_parallel_for_small(context, count, open_one, &(opening){context, paths, files}, error);
   for (int64_t i = 0; i < count && status != LAM_OK; i++) {
     lam_file_release(files[i]);
     files[i] = NULL;

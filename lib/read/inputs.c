@@ -45,15 +45,30 @@ static lam_status select_fields(const opening *work, lam_input *input, lam_error
   return list_leaves(input, error);
 }
 
+/* With many small files, planning would otherwise spend its one thread on this. It is planning that
+ * reports a chunk which does not parse. */
+static void parse_first_chunks(lam_input *input) {
+  const lam_footer *footer = &input->file->footer;
+  lam_column_chunk *chunks = NULL;
+  lam_status status = LAM_TAKE(&input->arena, chunks, input->leaf_count, NULL);
+  for (int64_t i = 0; i < input->leaf_count && status == LAM_OK; i++)
+    status = lam_footer_chunk(footer, 0, input->leaves[i]->column, &input->arena, &chunks[i], NULL);
+  input->first_chunks = status == LAM_OK ? chunks : NULL;
+}
+
 static lam_status open_input(void *state, int64_t index, lam_error *error) {
   const opening *work = state;
   lam_input *input = &work->reader->inputs[index];
-  return lam_error_at(error, select_fields(work, input, error), "%s",
-                      lam_source_name(&input->file->source));
+  LAM_TRY(lam_error_at(error, select_fields(work, input, error), "%s",
+                       lam_source_name(&input->file->source)));
+  if (input->file->footer.row_group_count == 1)
+    parse_first_chunks(input);
+  return LAM_OK;
 }
 
-static lam_status match_first(const lam_reader *reader, const lam_input *input, lam_error *error) {
-  const lam_input *first = reader->inputs;
+static lam_status match_first(void *state, int64_t index, lam_error *error) {
+  const lam_reader *reader = state;
+  const lam_input *first = reader->inputs, *input = first + index + 1;
   lam_status status = lam_schema_match(&first->schema, &input->schema, error);
   if (status == LAM_OK && reader->filter)
     status = lam_schema_match(&first->filter_schema, &input->filter_schema, error);
@@ -88,23 +103,28 @@ lam_status lam_inputs_open(lam_reader *reader, lam_file *const *files,
   if (options->filter)
     LAM_TRY(
         lam_filter_columns(options->filter, &reader->arena, &work.filter_options.columns, error));
-  LAM_TRY(lam_parallel_for(reader->context, reader->input_count, open_input, &work, error));
+  LAM_TRY(lam_parallel_for_small(reader->context, reader->input_count, open_input, &work, error));
   lam_input *first = reader->inputs;
   if (options->filter)
     LAM_TRY(lam_filter_bind(options->filter, &first->filter_schema, &reader->arena, &reader->filter,
                             error));
-  for (int64_t i = 1; i < reader->input_count; i++)
-    LAM_TRY(match_first(reader, &reader->inputs[i], error));
+  LAM_TRY(
+      lam_parallel_for_small(reader->context, reader->input_count - 1, match_first, reader, error));
   if (reader->input_count > 1)
     LAM_TRY(lam_schema_forget_rows(&first->schema, &first->arena, error));
   return check_row_number(reader, error);
 }
 
+static lam_status close_input(void *inputs, int64_t index, lam_error *error) {
+  (void)error;
+  lam_input *input = (lam_input *)inputs + index;
+  lam_arena_clear(&input->arena);
+  lam_file_release(input->file);
+  return LAM_OK;
+}
+
 void lam_inputs_close(lam_reader *reader) {
-  for (int64_t i = 0; reader->inputs && i < reader->input_count; i++) {
-    lam_arena_clear(&reader->inputs[i].arena);
-    lam_file_release(reader->inputs[i].file);
-  }
+  lam_parallel_for_small(reader->context, reader->input_count, close_input, reader->inputs, NULL);
 }
 
 lam_status lam_input_fetch(lam_reader *reader, const lam_input *input, lam_range range,

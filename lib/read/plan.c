@@ -10,7 +10,7 @@
 enum {
   BUDGET_SHARE = 8,        /* a batch is planned to take this part of the budget at most */
   GUESSED_WORD_BYTES = 16, /* of a dictionary's strings, where the footer does not say */
-  GPU_WINDOW = 6,
+  GPU_WINDOW = 7,
   GPU_LEAST_BATCHES = 8,
   MOST_PIECES = 1 << 18,
   OLD_WRITER_SLACK = 100
@@ -55,8 +55,11 @@ static lam_status load_chunk(lam_reader *reader, const lam_field *leaf, lam_chun
   lam_group_plan *group = &reader->group;
   const lam_file *file = group->input->file;
   const lam_column_metadata *meta = &plan->chunk.meta_data;
-  LAM_TRY(lam_footer_chunk(&file->footer, group->index, leaf->column, &group->arena, &plan->chunk,
-                           error));
+  if (group->input->first_chunks)
+    plan->chunk = group->input->first_chunks[plan - group->chunks];
+  else
+    LAM_TRY(lam_footer_chunk(&file->footer, group->index, leaf->column, &group->arena, &plan->chunk,
+                             error));
   plan->range = (lam_range){meta->data_page_offset, meta->total_compressed_size};
   if (meta->dictionary_page_offset > 0 && meta->dictionary_page_offset < meta->data_page_offset)
     plan->range.offset = meta->dictionary_page_offset;

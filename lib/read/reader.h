@@ -12,8 +12,9 @@ typedef struct lam_input {
   lam_schema filter_schema; /* the columns that the filter looks at */
   lam_field **leaves;       /* those to decode: the schema's, then the filter's other ones */
   int64_t leaf_count;
-  int64_t *filter_leaves; /* for each of the filter's leaves, its number in `leaves` */
-  int64_t first_row;      /* in the whole table */
+  int64_t *filter_leaves;         /* for each of the filter's leaves, its number in `leaves` */
+  int64_t first_row;              /* in the whole table */
+  lam_column_chunk *first_chunks; /* of the first row group, if they were parsed on opening */
 } lam_input;
 
 typedef struct lam_position {

@@ -83,15 +83,34 @@ LAM_RULE void lam_runs_advance(lam_runs *runs, uint32_t count) {
     runs->value += count;
 }
 
+/* Passes whole runs whose header is one byte, up to `count` values, and says how many are left.
+ * A GPU thread spends its time here, so each step is one load and a few narrow operations. */
+LAM_RULE uint32_t lam_runs_skip_short(lam_runs *runs, uint32_t count) {
+  uint32_t at = 0, available = (uint32_t)(runs->end - runs->next), width = runs->width;
+  uint32_t value_bytes = (width + LAM_BYTE_BITS - 1) / LAM_BYTE_BITS;
+  while (at < available) {
+    uint32_t header = runs->next[at], number = header >> 1;
+    uint32_t values = header & 1 ? number * LAM_PACKED_GROUP : number;
+    uint32_t end = at + 1 + (header & 1 ? number * width : value_bytes);
+    if ((header >= LAM_VARINT_MORE) | (values > count) | (end > available))
+      break;
+    count -= values;
+    at = end;
+  }
+  runs->next += at;
+  return count;
+}
+
 LAM_RULE bool lam_runs_skip(lam_runs *runs, uint32_t count) {
-  while (count > 0) {
-    if (!lam_runs_refill(runs))
-      return false;
+  for (;;) {
     uint32_t step = count < runs->left ? count : runs->left;
     lam_runs_advance(runs, step);
-    count -= step;
+    count = count > step ? lam_runs_skip_short(runs, count - step) : 0;
+    if (count == 0)
+      return true;
+    if (!lam_runs_refill(runs))
+      return false;
   }
-  return true;
 }
 
 /* Writing. The values are cut into units. Neighbouring units that hold one and the same value

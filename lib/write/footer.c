@@ -182,10 +182,17 @@ static lam_status list_outputs(lam_group *group, int64_t offset, lam_error *erro
 }
 
 lam_status lam_place_group(lam_writer *writer, lam_group *group, lam_error *error) {
-  lam_row_group placed = place_chunks(writer, group);
+  group->placed = place_chunks(writer, group);
+  return list_outputs(group, group->placed.file_offset, error);
+}
+
+lam_status lam_index_group(lam_group *group, lam_error *error) {
+  return lam_parallel_for(group->writer->context, group->wave_count, index_offsets, group, error);
+}
+
+lam_status lam_keep_group(lam_writer *writer, const lam_group *group, lam_error *error) {
   lam_column_chunk *chunks = NULL;
-  LAM_TRY(list_outputs(group, placed.file_offset, error));
-  LAM_TRY(lam_parallel_for(writer->context, group->wave_count, index_offsets, group, error));
+
   LAM_TRY(LAM_NEW(&writer->arena, chunks, writer->column_count, error));
   for (int64_t i = 0; i < group->wave_count; i++)
     LAM_TRY(keep_wave(writer, group, &group->waves[i], chunks, error));
@@ -193,7 +200,7 @@ lam_status lam_place_group(lam_writer *writer, lam_group *group, lam_error *erro
   writer->stats.row_groups++;
   writer->stats.bytes = writer->offset;
   LAM_TRY(lam_bytes_append(&writer->group_chunks, &chunks, sizeof(void *), error));
-  return lam_bytes_append(&writer->row_groups, &placed, sizeof placed, error);
+  return lam_bytes_append(&writer->row_groups, &group->placed, sizeof group->placed, error);
 }
 
 static lam_status encode_chunks(lam_writer *writer, lam_column_chunk *chunks, lam_row_group *group,

@@ -40,11 +40,13 @@ static lam_status upper_bound(lam_text value, bool is_text, lam_arena *arena, la
                 : byte < UINT8_MAX)
       break;
   }
+  bound->size = -1;
+  if (last < 0)
+    return LAM_OK;
   uint8_t *raised = NULL;
   LAM_TRY(LAM_NEW(arena, raised, last + 1, error));
-  *bound = (lam_span){memcpy(raised, value.data, (size_t)(last + 1)), last < 0 ? -1 : last + 1};
-  if (last >= 0)
-    raised[last]++;
+  *bound = (lam_span){memcpy(raised, value.data, (size_t)(last + 1)), last + 1};
+  raised[last]++;
   return LAM_OK;
 }
 

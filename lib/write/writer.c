@@ -6,7 +6,7 @@
 enum {
   BYTES_PER_WEIGHT = 16, /* the limit that each byte under way needs, the reader's share included */
   GPU_WINDOW = 8,
-  MOST_DRAINING = 3
+  MOST_DRAINING = 4
 };
 
 static lam_status at_sink(const lam_writer *writer, lam_status status, lam_error *error) {
@@ -44,7 +44,7 @@ static void free_group(lam_group *group) {
 
 static lam_status drain_group(void *state, int64_t index, lam_error *error) {
   (void)index;
-  const lam_group *group = state;
+  lam_group *group = state;
   lam_writer *writer = group->writer;
   lam_error_set(error, 0, "cannot write");
   LAM_TRY(writer->context->backend->drain(writer->context, group->outputs, group->output_count,
@@ -55,7 +55,15 @@ static lam_status drain_group(void *state, int64_t index, lam_error *error) {
       LAM_TRY(lam_writer_emit(writer, at->bloom.data, at->bloom.size,
                               at->chunk.meta_data.bloom_filter_offset, error));
   }
-  return LAM_OK;
+  return lam_index_group(group, error);
+}
+
+static lam_status close_drained(lam_writer *writer, lam_group *group, lam_status status,
+                                lam_error *error) {
+  if (status == LAM_OK)
+    status = lam_keep_group(writer, group, error);
+  free_group(group);
+  return status;
 }
 
 /* Frees the row groups that have reached the sink, and waits until at most `most` have not. */
@@ -65,9 +73,7 @@ static lam_status finish_draining(lam_writer *writer, int64_t most, lam_error *e
   while (queue->oldest &&
          (queue->count > most || lam_task_is_done(workers, &queue->oldest->task))) {
     lam_group *group = pop(queue);
-    lam_status status = lam_task_wait(workers, &group->task, error);
-    free_group(group);
-    LAM_TRY(status);
+    LAM_TRY(close_drained(writer, group, lam_task_wait(workers, &group->task, error), error));
   }
   return LAM_OK;
 }
@@ -103,9 +109,9 @@ static lam_status retire_oldest(lam_writer *writer, lam_error *error) {
     return finish_draining(writer, MOST_DRAINING, error);
   }
   if (status == LAM_OK)
-    status = drain_group(group, 0, error);
-  free_group(group);
-  return status;
+    status = finish_draining(writer, 0, error);
+  return close_drained(writer, group, status == LAM_OK ? drain_group(group, 0, error) : status,
+                       error);
 }
 
 /* A core encodes one column of a row group, so few columns need many row groups under way. */

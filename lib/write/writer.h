@@ -68,7 +68,8 @@ typedef struct lam_group {
   lam_written_chunk *chunks;
   lam_wave *waves;
   int64_t wave_count;
-  lam_output *outputs; /* once it has a place */
+  lam_row_group placed; /* this and the outputs, once it has a place */
+  lam_output *outputs;
   int64_t output_count;
 } lam_group;
 
@@ -162,6 +163,8 @@ lam_status lam_statistics_keep(lam_statistics *statistics, lam_arena *arena, lam
 lam_status lam_describe_chunk(const lam_encode_job *job, int64_t index, const lam_wave_pages *pages,
                               lam_wave *wave, lam_written_chunk *written, lam_error *error);
 lam_status lam_place_group(lam_writer *writer, lam_group *group, lam_error *error);
+lam_status lam_index_group(lam_group *group, lam_error *error);
+lam_status lam_keep_group(lam_writer *writer, const lam_group *group, lam_error *error);
 lam_status lam_write_footer(lam_writer *writer, lam_error *error);
 
 /* writer.c */

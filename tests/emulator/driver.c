@@ -253,6 +253,10 @@ lam_fault lam_driver_copy(lam_driver_queue *queue, void *to, const void *from, s
   return put_off(queue, (task){.kind = COPY, .to = to, .from = from, .size = size});
 }
 
+lam_fault lam_driver_copy_table(lam_driver_queue *queue, void *to, const void *from, size_t size) {
+  return lam_driver_copy(queue, to, from, size);
+}
+
 lam_fault lam_driver_fill(lam_driver_queue *queue, void *device, uint8_t byte, size_t size) {
   return put_off(queue, (task){.kind = FILL, .to = device, .byte = byte, .size = size});
 }
