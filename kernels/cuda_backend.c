@@ -1,5 +1,6 @@
 /* The back end on CUDA: its table, its device's life, and its steps on arrays. */
 #include "cuda_backend.h"
+#include "backend/stage_ops.h"
 
 enum { LEFT_FOR_OTHERS = 16 /* the part of the free memory that the default limit leaves */ };
 
@@ -99,4 +100,5 @@ const lam_backend lam_cuda_backend = {.on_device = true,
                                       .measure_fragments = lam_cuda_measure_fragments,
                                       .build_dictionaries = lam_cuda_build_dictionaries,
                                       .fill_bloom_filters = lam_cuda_fill_bloom_filters,
-                                      .encode_pages = lam_cuda_encode_pages};
+                                      .encode_pages = lam_cuda_encode_pages,
+                                      .stages = &lam_cuda_stage_ops};

@@ -165,7 +165,7 @@ LAM_DEVICE lam_fault_kind fill_tile(fixed_tile &tile, const lam_value_type &type
   return fill_any(tile, type);
 }
 
-LAM_KERNEL_FITTING(TILE_THREADS, 1024) fill_fixed(lam_decode_tables tables) {
+LAM_KERNEL_FITTING(TILE_THREADS, FILL_RESIDENT_THREADS) fill_fixed(lam_decode_tables tables) {
   for (int64_t index = warp_in_grid(); index < tables.tile_count; index += warps_in_grid()) {
     const lam_tile &described = tables.tiles[index];
     const lam_device_column column = tables.columns[described.column];

@@ -41,15 +41,17 @@ LAM_DEVICE bool strings_are_text(const lam_device_step &step, lam_row_range slot
   return is_valid;
 }
 
-/* Extends `slots` and `bytes` by what the tile writes. */
+/* Extends `slots` and `bytes` by what the tile writes. A plain tile's loop needs fewer registers.
+ */
+template <bool IS_PLAIN>
 LAM_DEVICE void fill_tile(const lam_decode_tables &tables, int64_t index,
                           const lam_device_step &step, lam_row_range *slots, lam_range *bytes,
                           text_stage *stage) {
   tile_walk walk = start_walk(tables, index);
   value_source source = open_values(tables, tables.tiles[index], walk.first_value);
-  bool is_plain = is_plain_tile(tables, index, walk), large = lam_has_large_offsets(step.layout);
+  bool large = lam_has_large_offsets(step.layout);
   while (walk.left > 0) {
-    entry next = is_plain ? next_plain_entries(&walk) : next_entries(&walk);
+    entry next = IS_PLAIN ? next_plain_entries(&walk) : next_entries(&walk);
     bool starts = starts_slot(next, walk.most), has_value = starts && next.is_value;
     uint32_t started = warp_ballot(starts), number = next_values(&source, next.values);
     lam_span text = has_value ? suffix_at(source.index, number) : lam_span{NULL, 0};
@@ -68,7 +70,7 @@ LAM_DEVICE void fill_tile(const lam_decode_tables &tables, int64_t index,
   }
 }
 
-LAM_KERNEL_FITTING(TILE_THREADS, 1024) fill_strings(lam_decode_tables tables) {
+LAM_KERNEL_FITTING(TILE_THREADS, FILL_RESIDENT_THREADS) fill_strings(lam_decode_tables tables) {
   __shared__ text_stage stages[TILE_THREADS / WARP_SIZE];
   for (int64_t index = warp_in_grid(); index < tables.tile_count; index += warps_in_grid()) {
     const lam_device_column &column = tables.columns[tables.tiles[index].column];
@@ -78,7 +80,10 @@ LAM_KERNEL_FITTING(TILE_THREADS, 1024) fill_strings(lam_decode_tables tables) {
     const lam_device_step step = tables.steps[leaf];
     lam_row_range slots = {first_slot(tables, leaf, index), 0};
     lam_range bytes = {first_slot(tables, leaf + 1, index), 0};
-    fill_tile(tables, index, step, &slots, &bytes, &stages[warp_in_block()]);
+    if (is_plain_tile(tables, index, start_walk(tables, index)))
+      fill_tile<true>(tables, index, step, &slots, &bytes, &stages[warp_in_block()]);
+    else
+      fill_tile<false>(tables, index, step, &slots, &bytes, &stages[warp_in_block()]);
     if (column.type.is_text && !strings_are_text(step, slots, bytes))
       report(tables, tables.tiles[index].page, LAM_FAULT_UTF8);
   }

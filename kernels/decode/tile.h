@@ -5,7 +5,7 @@
 #include "decode/tables.h"
 #include "runtime/warp.h"
 
-enum { TILE_THREADS = 128 };
+enum { TILE_THREADS = 128, FILL_RESIDENT_THREADS = 768 };
 
 LAM_DEVICE void report(const lam_decode_tables &tables, int32_t page, int fault) {
   if (fault)

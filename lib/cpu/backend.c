@@ -1,4 +1,5 @@
 /* The back end on threads and SIMD: its table, and the operations that only move bytes. */
+#include "backend/stage_ops.h"
 #include "cpu/cpu.h"
 
 #include <string.h>
@@ -122,4 +123,5 @@ const lam_backend lam_cpu_backend = {.open = open_cpu,
                                      .measure_fragments = lam_cpu_measure_fragments,
                                      .build_dictionaries = lam_cpu_build_dictionaries,
                                      .fill_bloom_filters = lam_cpu_fill_bloom_filters,
-                                     .encode_pages = lam_cpu_encode_pages};
+                                     .encode_pages = lam_cpu_encode_pages,
+                                     .stages = &lam_cpu_stage_ops};

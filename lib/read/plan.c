@@ -11,7 +11,7 @@ enum {
   BUDGET_SHARE = 8,        /* a batch is planned to take this part of the budget at most */
   GUESSED_WORD_BYTES = 16, /* of a dictionary's strings, where the footer does not say */
   GPU_WINDOW = 7,
-  GPU_LEAST_BATCHES = 8,
+  GPU_LEAST_BATCHES = 10,
   MOST_PIECES = 1 << 18,
   OLD_WRITER_SLACK = 100
 };
@@ -20,6 +20,7 @@ enum {
 #define CPU_LEAST_TASK_BYTES (4 * LAM_MIB)
 #define GPU_LEAST_JOIN_BYTES (64 * LAM_MIB)
 #define GPU_JOIN_BYTES (768 * LAM_MIB)
+#define GPU_LEAST_SPLIT_BYTES (384 * LAM_MIB)
 #define GPU_SPLIT_BYTES (1536 * LAM_MIB)
 #define LARGEST_ESTIMATE (LAM_GIB * LAM_KIB * LAM_KIB)
 
@@ -126,6 +127,7 @@ static lam_status load_group(lam_reader *reader, lam_error *error) {
     lam_status status = load_chunk(reader, input->leaves[i], &group->chunks[i], error);
     LAM_TRY(lam_piece_error(&place, -1, status, error));
     bytes += (double)group->chunks[i].bytes;
+    group->has_lists |= input->leaves[i]->levels.repetition > 0;
     group->largest_chunk_bytes = lam_max(group->largest_chunk_bytes, group->chunks[i].bytes);
   }
   group->bytes = clamp(bytes, 1, LARGEST_ESTIMATE);
@@ -182,6 +184,9 @@ static batch_sizes choose_sizes(const lam_reader *reader) {
   double share = (double)lam_max(group->largest_chunk_bytes, 1) / (double)group->bytes;
   batch_sizes sizes = {clamp(total / GPU_LEAST_BATCHES, GPU_LEAST_JOIN_BYTES, GPU_JOIN_BYTES),
                        GPU_SPLIT_BYTES, GPU_WINDOW};
+  /* Splitting a list without a page index costs a pass to count its rows. */
+  if (!group->has_lists)
+    sizes.split = lam_max(sizes.join + sizes.join / 2, GPU_LEAST_SPLIT_BYTES);
   if (!reader->context->backend->on_device) {
     double task = (double)clamp(total / threads / 2, CPU_LEAST_TASK_BYTES, CPU_SPLIT_BYTES);
     sizes.split = threads > 1 ? clamp(task / share, 1, CPU_SPLIT_BYTES) : CPU_SPLIT_BYTES;

@@ -6,7 +6,7 @@
 enum {
   BYTES_PER_WEIGHT = 16, /* the limit that each byte under way needs, the reader's share included */
   GPU_WINDOW = 8,
-  MOST_DRAINING = 4
+  MOST_DRAINING = 6
 };
 
 static lam_status at_sink(const lam_writer *writer, lam_status status, lam_error *error) {
@@ -106,7 +106,7 @@ static lam_status retire_oldest(lam_writer *writer, lam_error *error) {
   if (status == LAM_OK && writer->sink.any_order && writer->window > 1) {
     push(&writer->draining, group);
     lam_task_start(workers, &group->task, drain_group, group);
-    return finish_draining(writer, MOST_DRAINING, error);
+    return finish_draining(writer, lam_min(writer->window, MOST_DRAINING), error);
   }
   if (status == LAM_OK)
     status = finish_draining(writer, 0, error);
@@ -134,8 +134,10 @@ static lam_status close_group(lam_writer *writer, lam_error *error) {
   push(queue, group);
   if (!group->is_alone)
     lam_task_start(workers, &group->task, lam_group_encode, group);
-  while (queue->oldest &&
-         (queue->count >= writer->window || lam_task_is_done(workers, &queue->oldest->task)))
+  /* One in, one out: retiring all that are done would starve the encoders meanwhile. */
+  if (queue->count < writer->window && lam_task_is_done(workers, &queue->oldest->task))
+    return retire_oldest(writer, error);
+  while (queue->count >= writer->window)
     LAM_TRY(retire_oldest(writer, error));
   return LAM_OK;
 }
