@@ -38,11 +38,13 @@ include lib/cpu/local.am
 include lib/filter/local.am
 include lib/read/local.am
 include lib/write/local.am
+include lib/stages/local.am
 include kernels/local.am
 include kernels/runtime/local.am
 include kernels/codec/local.am
 include kernels/decode/local.am
 include kernels/encode/local.am
+include kernels/stages/local.am
 include tests/emulator/local.am
 include lib/text/local.am
 include tools/local.am
@@ -59,7 +61,7 @@ AM_CXXFLAGS = -std=c++17 $(host_flags)
 
 pkginclude_HEADERS = include/lamella/arrow.h include/lamella/context.h include/lamella/file.h \
   include/lamella/filter.h include/lamella/io.h include/lamella/lamella.h \
-  include/lamella/reader.h \
+  include/lamella/batches.h include/lamella/reader.h include/lamella/stages.h \
   include/lamella/status.h include/lamella/table.h include/lamella/writer.h
 pkgconfig_DATA = lamella.pc
 

@@ -26,6 +26,7 @@ LAYERS = {
     "lib/filter/": BACKEND,
     "lib/read/": [*BACKEND, "lib/filter/"],
     "lib/write/": BACKEND,
+    "lib/stages/": [*BACKEND, "lib/filter/"],
     "lib/text/inspect/": [*TEXT, *FORMAT],
     "lib/text/": TEXT,
     "tools/": FRONT_END,

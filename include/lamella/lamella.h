@@ -3,11 +3,13 @@
 #define LAMELLA_LAMELLA_H
 
 #include <lamella/arrow.h>
+#include <lamella/batches.h>
 #include <lamella/context.h>
 #include <lamella/file.h>
 #include <lamella/filter.h>
 #include <lamella/io.h>
 #include <lamella/reader.h>
+#include <lamella/stages.h>
 #include <lamella/status.h>
 #include <lamella/table.h>
 #include <lamella/writer.h>

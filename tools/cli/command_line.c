@@ -56,6 +56,8 @@ static lam_status set_option(const option *known, char *value, request *asked, l
     return lam_parse_choice(known->name, value, known->choices, place, error);
   case OPTION_NAMES:
     return add_names(place, value, error);
+  case OPTION_PATHS:
+    return add_name(place, value, error);
   case OPTION_DEVICE:
     return lam_parse_device(known->name, value, place, error);
   default:
@@ -132,6 +134,8 @@ static lam_status check_request(request *asked, lam_error *error) {
     return USAGE(error, "inspect takes one input");
   if (bit == CONVERT && !asked->output)
     return USAGE(error, "convert needs an output: -o OUT");
+  if (bit & (DEDUP | COMPONENTS))
+    LAM_TRY(check_stage_request(asked, error));
   lam_filter *filter = NULL;
   if (asked->filter)
     LAM_TRY(lam_filter_parse(asked->filter, &filter, error));
@@ -165,6 +169,8 @@ lam_status parse_command_line(int count, char **arguments, request *asked, lam_e
 
 void clear_request(request *asked) {
   lam_filter_free((lam_filter *)asked->reader.filter);
+  lam_filter_free((lam_filter *)asked->stage.components.link_if);
+  free((void *)asked->stage.against.names);
   free((void *)asked->inputs.names);
   free((void *)asked->reader.columns.names);
   free((void *)asked->reader.binary_columns.names);

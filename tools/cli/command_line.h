@@ -10,7 +10,15 @@
 enum { EXIT_USAGE = 2, NOT_GIVEN = -1 };
 
 /* As bits, so that an option can name the commands that take it. */
-enum command_bit { CONVERT = 1, CAT = 2, INSPECT = 4, VERIFY = 8, DEVICES = 16 };
+enum command_bit {
+  CONVERT = 1,
+  CAT = 2,
+  INSPECT = 4,
+  VERIFY = 8,
+  DEVICES = 16,
+  DEDUP = 32,
+  COMPONENTS = 64
+};
 
 typedef struct request request;
 
@@ -21,6 +29,13 @@ typedef struct command {
   const char *summary;
   lam_status (*run)(const request *asked, lam_error *error);
 } command;
+
+typedef struct stage_request {
+  lam_dedup_options dedup;
+  lam_components_options components;
+  lam_names against;
+  const char *threshold, *groups, *pairs, *link_if;
+} stage_request;
 
 /* Strings point into argv; the arrays belong to the request. */
 struct request {
@@ -42,6 +57,7 @@ struct request {
   int64_t limit;
   bool keeps_formulas;
   lam_inspect_options inspect;
+  stage_request stage;
   const char *unavailable; /* an option that this version does not carry out */
 };
 
@@ -51,12 +67,15 @@ extern const command commands[];
 /* A failure is wrong usage. Clear the request in either case. */
 lam_status parse_command_line(int count, char **arguments, request *asked, lam_error *error);
 void clear_request(request *asked);
+lam_status check_stage_request(request *asked, lam_error *error);
 
 /* Of one command, or of the program if it is NULL. */
 void put_help(const command *topic, lam_output *out);
 
 lam_status run_convert(const request *asked, lam_error *error);
 lam_status run_cat(const request *asked, lam_error *error);
+lam_status run_dedup(const request *asked, lam_error *error);
+lam_status run_components(const request *asked, lam_error *error);
 lam_status run_inspect(const request *asked, lam_error *error);
 lam_status run_verify(const request *asked, lam_error *error);
 lam_status run_devices(const request *asked, lam_error *error);

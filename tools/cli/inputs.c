@@ -100,7 +100,7 @@ lam_status open_source(const job *work, const char *path, lam_source *source, la
   return LAM_OK;
 }
 
-static lam_status open_files(job *work, lam_error *error) {
+lam_status open_files(job *work, lam_error *error) {
   const lam_paths *paths = &work->paths;
   if (!(work->files = calloc((size_t)paths->count, sizeof(lam_file *))))
     return LAM_FAIL_MEMORY(error);

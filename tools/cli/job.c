@@ -41,9 +41,8 @@ static lam_status make_context(job *work, bool may_choose_gpu, lam_error *error)
   return status;
 }
 
-lam_status start_job(const request *asked, bool may_choose_gpu, job *work, lam_error *error) {
-  *work = (job){.asked = asked, .started = now()};
-  work->stage_started = work->started;
+lam_status list_inputs(job *work, lam_error *error) {
+  const request *asked = work->asked;
   for (int64_t index = 0; index < asked->inputs.count; index++) {
     const char *path = asked->inputs.names[index];
     LAM_TRY(lam_paths_add(&work->paths, path, error));
@@ -52,6 +51,13 @@ lam_status start_job(const request *asked, bool may_choose_gpu, job *work, lam_e
       return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED, "%s: reading CSV and JSON is not supported yet",
                       path);
   }
+  return LAM_OK;
+}
+
+lam_status start_job(const request *asked, bool may_choose_gpu, job *work, lam_error *error) {
+  *work = (job){.asked = asked, .started = now()};
+  work->stage_started = work->started;
+  LAM_TRY(list_inputs(work, error));
   return make_context(work, may_choose_gpu, error);
 }
 
@@ -85,7 +91,7 @@ lam_status end_job(job *work, lam_status status) {
   free(work->files);
   lam_paths_clear(&work->paths);
   cancelled_context = NULL;
-  if (status == LAM_OK && work->asked->wants_stats) {
+  if (status == LAM_OK && work->asked->wants_stats && !work->has_own_stats) {
     lam_memory_usage usage;
     lam_context_memory_usage(work->context, &usage);
     print_stats(work, &read, &usage);
@@ -95,7 +101,7 @@ lam_status end_job(job *work, lam_status status) {
   return status;
 }
 
-void show_progress(job *work) {
+void draw_progress(job *work, double done, const char *label) {
   static const char full[] = "##############################";
   const int width = sizeof full - 1;
   const double first_after = 0.3;
@@ -104,12 +110,17 @@ void show_progress(job *work) {
   if (time < work->started + first_after || time < work->progress_shown + interval ||
       !isatty(STDERR_FILENO))
     return;
-  lam_reader_stats stats;
-  lam_reader_get_stats(work->reader, &stats);
-  double done = (double)stats.rows_scanned / (double)lam_max(stats.rows_total, 1);
-  fprintf(stderr, "\r[%-*.*s] %3.0f%%  %" PRId64 " rows", width, (int)(done * width), full,
-          done * 100, stats.rows);
+  fprintf(stderr, "\r[%-*.*s] %3.0f%%  %s\033[K", width, (int)(done * width), full, done * 100,
+          label);
   work->progress_shown = time;
+}
+
+void show_progress(job *work) {
+  lam_reader_stats stats;
+  char label[sizeof "-9223372036854775808 rows"];
+  lam_reader_get_stats(work->reader, &stats);
+  snprintf(label, sizeof label, "%" PRId64 " rows", stats.rows);
+  draw_progress(work, (double)stats.rows_scanned / (double)lam_max(stats.rows_total, 1), label);
 }
 
 void hide_progress(job *work) {

@@ -11,6 +11,9 @@ const command commands[] = {
     {"cat", CAT, "IN...", "Print rows", run_cat},
     {"inspect", INSPECT, "IN", "Describe a file's schema, columns and pages", run_inspect},
     {"verify", VERIFY, "IN...", "Decode everything, and check what each file claims", run_verify},
+    {"dedup", DEDUP, "IN... -o OUT", "Drop rows whose text equals or is near another's", run_dedup},
+    {"components", COMPONENTS, "IN... -o OUT", "Group the ids that a table of edges connects",
+     run_components},
     {"devices", DEVICES, "", "List the CPU and the GPUs", run_devices},
     {0},
 };

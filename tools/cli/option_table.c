@@ -4,16 +4,18 @@
 #include <stdio.h>
 
 #define AT(member) offsetof(request, member)
-#define READERS (CONVERT | CAT)
-#define DECODERS (CONVERT | CAT | VERIFY)
+#define WRITERS (CONVERT | DEDUP | COMPONENTS)
+#define READERS (WRITERS | CAT)
+#define DECODERS (READERS | VERIFY)
 
 enum { MOST_THREADS = 1024, NAME_WIDTH = 28 };
 
 /* In the order of lam_print_style. */
 static const char *const style_names[] = {"table", "csv", "tsv", "jsonl", "json", NULL};
+static const char *const keep_names[] = {"first", "longest", NULL};
 
 const option option_table[] = {
-    {"--output", "OUT", CONVERT, OPTION_TEXT, AT(output),
+    {"--output", "OUT", WRITERS, OPTION_TEXT, AT(output),
      .help = "the file to write, or - (also -o)"},
     {"--format", "NAME", CAT, OPTION_CHOICE, AT(style),
      "table (the default), csv, tsv, jsonl or json", .choices = style_names},
@@ -23,6 +25,28 @@ const option option_table[] = {
     {"--pages", NULL, INSPECT, OPTION_FLAG, AT(inspect.pages), .help = "list every page"},
     {"--raw", NULL, INSPECT, OPTION_FLAG, AT(inspect.raw),
      .help = "dump every Thrift field, unknown ones included"},
+
+    {"--text", "COL", DEDUP, OPTION_TEXT, AT(stage.dedup.text), .help = "the column to compare"},
+    {"--exact", NULL, DEDUP, OPTION_FLAG, AT(stage.dedup.exact), .help = "link only equal texts"},
+    {"--threshold", "X", DEDUP, OPTION_TEXT, AT(stage.threshold),
+     .help = "the least Jaccard similarity of a link (0.8)"},
+    {"--shingle", "N", DEDUP, OPTION_LEVEL, AT(stage.dedup.shingle),
+     "the characters in a shingle (24)", .least = 1, .most = LAM_LONGEST_SHINGLE},
+    {"--keep", "WHICH", DEDUP, OPTION_CHOICE, AT(stage.dedup.keep),
+     "of each group, the first (the default) or the longest", .choices = keep_names},
+    {"--against", "IN", DEDUP, OPTION_PATHS, AT(stage.against),
+     .help = "rows that win their groups, and are not written"},
+    {"--groups", "FILE", DEDUP, OPTION_TEXT, AT(stage.groups),
+     .help = "write the group of each row that has a link"},
+    {"--pairs", "FILE", DEDUP, OPTION_TEXT, AT(stage.pairs), .help = "write the links"},
+    {"--id", "COL", DEDUP, OPTION_TEXT, AT(stage.dedup.id),
+     .help = "what those two call a row (its position)"},
+    {"--source", "COL", COMPONENTS, OPTION_TEXT, AT(stage.components.source),
+     .help = "the id at one end of each edge"},
+    {"--target", "COL", COMPONENTS, OPTION_TEXT, AT(stage.components.target),
+     .help = "the id at the other end"},
+    {"--link-if", "EXPR", COMPONENTS, OPTION_TEXT, AT(stage.link_if),
+     .help = "a row that fails this links nothing, but its ids appear"},
 
     {"--from", "FORMAT", READERS, OPTION_CHOICE, AT(from),
      "the input's format, whatever its extension", .choices = lam_file_format_names},
@@ -39,33 +63,33 @@ const option option_table[] = {
     {"--skip-checksums", NULL, DECODERS, OPTION_FLAG, AT(reader.skip_checksums),
      .help = "do not verify page checksums"},
 
-    {"--to", "FORMAT", CONVERT, OPTION_CHOICE, AT(to),
+    {"--to", "FORMAT", WRITERS, OPTION_CHOICE, AT(to),
      "parquet, csv, tsv, jsonl or json, whatever the extension", .choices = lam_file_format_names},
-    {"--compression", "NAME", CONVERT, OPTION_CHOICE, AT(writer.compression),
+    {"--compression", "NAME", WRITERS, OPTION_CHOICE, AT(writer.compression),
      "snappy (the default), zstd, lz4, gzip, brotli or none", .choices = lam_compression_names},
-    {"--compression-level", "N", CONVERT, OPTION_LEVEL, AT(writer.compression_level),
+    {"--compression-level", "N", WRITERS, OPTION_LEVEL, AT(writer.compression_level),
      "the codec's level", .least = INT32_MIN, .most = INT32_MAX},
-    {"--row-group-rows", "N", CONVERT, OPTION_COUNT, AT(writer.row_group_rows),
+    {"--row-group-rows", "N", WRITERS, OPTION_COUNT, AT(writer.row_group_rows),
      "the most rows in a row group (1048576)", .least = 1, .most = INT64_MAX},
-    {"--row-group-bytes", "SIZE", CONVERT, OPTION_SIZE, AT(writer.row_group_bytes),
+    {"--row-group-bytes", "SIZE", WRITERS, OPTION_SIZE, AT(writer.row_group_bytes),
      .help = "a row group's size before encoding (256MiB)"},
-    {"--page-rows", "N", CONVERT, OPTION_COUNT, AT(writer.page_rows),
+    {"--page-rows", "N", WRITERS, OPTION_COUNT, AT(writer.page_rows),
      "the most rows in a page (20000)", .least = 1, .most = INT64_MAX},
-    {"--page-bytes", "SIZE", CONVERT, OPTION_SIZE, AT(writer.page_bytes),
+    {"--page-bytes", "SIZE", WRITERS, OPTION_SIZE, AT(writer.page_bytes),
      .help = "a page's size before compression (512KiB)"},
-    {"--fragment-rows", "N", CONVERT, OPTION_COUNT, AT(writer.fragment_rows),
+    {"--fragment-rows", "N", WRITERS, OPTION_COUNT, AT(writer.fragment_rows),
      "the rows that pages are cut in steps of (5000)", .least = 1, .most = INT64_MAX},
-    {"--dictionary-bytes", "SIZE", CONVERT, OPTION_SIZE, AT(writer.dictionary_bytes),
+    {"--dictionary-bytes", "SIZE", WRITERS, OPTION_SIZE, AT(writer.dictionary_bytes),
      .help = "the largest dictionary (1MiB)"},
-    {"--page-version", "1|2", CONVERT, OPTION_LEVEL, AT(writer.page_version),
+    {"--page-version", "1|2", WRITERS, OPTION_LEVEL, AT(writer.page_version),
      "the kind of data page (1)", .least = 1, .most = 2},
-    {"--encoding", "COL=NAME", CONVERT, OPTION_NAMES, AT(encodings),
+    {"--encoding", "COL=NAME", WRITERS, OPTION_NAMES, AT(encodings),
      .help = "plain, dictionary, rle, byte_stream_split or a delta_ encoding"},
-    {"--bloom", "COL", CONVERT, OPTION_NAMES, AT(writer.bloom_columns),
+    {"--bloom", "COL", WRITERS, OPTION_NAMES, AT(writer.bloom_columns),
      .help = "write a Bloom filter for the column"},
-    {"--overwrite", NULL, CONVERT, OPTION_FLAG, AT(sink.overwrite),
+    {"--overwrite", NULL, WRITERS, OPTION_FLAG, AT(sink.overwrite),
      .help = "replace the output if it exists"},
-    {"--no-sync", NULL, CONVERT, OPTION_FLAG, AT(sink.no_sync), .help = "do not wait for the disk"},
+    {"--no-sync", NULL, WRITERS, OPTION_FLAG, AT(sink.no_sync), .help = "do not wait for the disk"},
     {"--keep-formulas", NULL, READERS, OPTION_FLAG, AT(keeps_formulas),
      .help = "in CSV, put no ' before text that a spreadsheet would run"},
 
@@ -76,7 +100,7 @@ const option option_table[] = {
     {"--memory", "SIZE", DECODERS | INSPECT | DEVICES, OPTION_SIZE, AT(memory),
      .help = "the most to allocate, on the host and on the GPU each"},
     {"--scratch", "DIR", DECODERS | INSPECT | DEVICES, OPTION_TEXT, AT(scratch),
-     .help = "where input from a pipe is kept ($TMPDIR or /tmp)"},
+     .help = "for piped input, and what outgrows --memory ($TMPDIR or /tmp)"},
     {"--stats", NULL, DECODERS | INSPECT | DEVICES, OPTION_FLAG, AT(wants_stats),
      .help = "end standard error with a line of JSON"},
 
@@ -96,7 +120,7 @@ static void put_overview(lam_output *out) {
   lam_put_text(out, "Lamella reads and writes Parquet on CPUs and GPUs.\n\nUsage: lamella COMMAND "
                     "[OPTION]...\n\n");
   for (const command *each = commands; each->name; each++)
-    lam_put_format(out, "  %-8s %-14s %s\n", each->name, each->arguments, each->summary);
+    lam_put_format(out, "  %-10s %-14s %s\n", each->name, each->arguments, each->summary);
   lam_put_text(
       out,
       "\n`lamella COMMAND --help` lists a command's options; `lamella --version` the version.\n"

@@ -13,6 +13,7 @@ enum option_kind {
   OPTION_SIZE,   /* int64_t */
   OPTION_CHOICE, /* int or an enum: a position in `choices` */
   OPTION_NAMES,  /* lam_names: added to, at each comma */
+  OPTION_PATHS,  /* lam_names: added to, whole */
   OPTION_DEVICE, /* lam_device_choice */
   OPTION_PLANNED /* has no place: it is refused, and left out of the help */
 };

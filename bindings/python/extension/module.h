@@ -102,4 +102,9 @@ FUNCTION(export_stream);
 
 FUNCTION(export_tensor);
 
+FUNCTION(run_components);
+FUNCTION(run_dedup);
+FUNCTION(repays_gpu);
+FUNCTION(check_output);
+
 #endif

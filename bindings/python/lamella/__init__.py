@@ -5,6 +5,7 @@ from ._contexts import MemoryUsage, device_count, memory_usage, trim
 from ._data import Batch, Column, Table
 from ._errors import DeviceError, InvalidDataError, LamellaError, UnsupportedError
 from ._read import ReadStats, Scan, read, scan
+from ._stages import Summary, components, dedup
 from ._write import WriteStats, write
 
 __version__ = _lamella.version()
@@ -18,9 +19,12 @@ __all__ = [
     "MemoryUsage",
     "ReadStats",
     "Scan",
+    "Summary",
     "Table",
     "UnsupportedError",
     "WriteStats",
+    "components",
+    "dedup",
     "device_count",
     "memory_usage",
     "read",

@@ -6,7 +6,7 @@ import itertools
 import os
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 
 from . import _contexts, _lamella, _options
 from ._data import CUDA, Columns, device_name
@@ -16,6 +16,26 @@ if TYPE_CHECKING:
     from ._lamella import Target
 
 _CUDA_MANAGED = 13
+
+Output = str | os.PathLike[str] | IO[bytes] | bytearray | memoryview
+
+
+class WriteOptions(TypedDict, total=False):
+    """The keyword arguments that shape a file."""
+
+    compression: str
+    compression_level: int | None
+    row_group_rows: int | None
+    row_group_bytes: _options.Size | None
+    page_rows: int | None
+    page_bytes: _options.Size | None
+    fragment_rows: int | None
+    dictionary_bytes: _options.Size | None
+    page_version: int | None
+    encoding: Mapping[str, str] | None
+    bloom: _options.Names | None
+    overwrite: bool
+    no_sync: bool
 
 
 class WriteStats(NamedTuple):
@@ -102,26 +122,34 @@ def _target(target: Any) -> "Target":
     raise TypeError(f"cannot write to {kind}: give a path, a file object or a writable buffer")
 
 
+def _writer_options(options: WriteOptions) -> tuple[Any, ...]:
+    for name in options.keys() - WriteOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    return (
+        options.get("compression", "snappy"),
+        options.get("compression_level") or 0,
+        _options.count("page_version", options.get("page_version")),
+        _options.count("row_group_rows", options.get("row_group_rows")),
+        _options.size("row_group_bytes", options.get("row_group_bytes")),
+        _options.count("page_rows", options.get("page_rows")),
+        _options.size("page_bytes", options.get("page_bytes")),
+        _options.count("fragment_rows", options.get("fragment_rows")),
+        _options.size("dictionary_bytes", options.get("dictionary_bytes")),
+        _options.names(itertools.chain.from_iterable((options.get("encoding") or {}).items())),
+        _options.names(options.get("bloom")),
+        options.get("overwrite", False),
+        options.get("no_sync", False),
+    )
+
+
 def write(
     data: Any,
-    target: str | os.PathLike[str] | IO[bytes] | bytearray | memoryview,
+    target: Output,
     *,
-    compression: str = "snappy",
-    compression_level: int | None = None,
-    row_group_rows: int | None = None,
-    row_group_bytes: _options.Size | None = None,
-    page_rows: int | None = None,
-    page_bytes: _options.Size | None = None,
-    fragment_rows: int | None = None,
-    dictionary_bytes: _options.Size | None = None,
-    page_version: int | None = None,
-    encoding: Mapping[str, str] | None = None,
-    bloom: _options.Names | None = None,
-    overwrite: bool = False,
-    no_sync: bool = False,
     device: str = "auto",
     threads: int | None = None,
     memory: _options.Size | None = None,
+    **options: Unpack[WriteOptions],
 ) -> WriteStats:
     """Writes any Arrow table, batch or stream, in host or GPU memory, as Parquet.
 
@@ -129,24 +157,10 @@ def write(
     gets the whole file or nothing. The options are those of `lamella convert`; `encoding` maps
     columns to the names of encodings. With `device="auto"`, data is encoded where it is.
     """
-    options = (
-        compression,
-        compression_level or 0,
-        _options.count("page_version", page_version),
-        _options.count("row_group_rows", row_group_rows),
-        _options.size("row_group_bytes", row_group_bytes),
-        _options.count("page_rows", page_rows),
-        _options.size("page_bytes", page_bytes),
-        _options.count("fragment_rows", fragment_rows),
-        _options.size("dictionary_bytes", dictionary_bytes),
-        _options.names(itertools.chain.from_iterable((encoding or {}).items())),
-        _options.names(bloom),
-        overwrite,
-        no_sync,
-    )
+    checked = _writer_options(options)
     sink = _target(target)
     schema, arrays, gpu = _batches(data, device)
-    writer = _lamella.open_writer(_contexts.context(gpu, threads, memory), schema, sink, options)
+    writer = _lamella.open_writer(_contexts.context(gpu, threads, memory), schema, sink, checked)
     watches = _contexts.watches_interrupts()
     try:
         for array in arrays:

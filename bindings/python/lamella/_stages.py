@@ -1,0 +1,223 @@
+"""`dedup` and `components`."""
+
+import io
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from typing import Any, Literal, NamedTuple, Unpack, cast, overload
+
+from . import _contexts, _lamella, _options
+from ._data import Table, device_name
+from ._read import ReadOptions, Scan, Source, read
+from ._write import Output, WriteOptions, _target, _writer_options
+
+Inputs = Source | Sequence[Source]
+Progress = Callable[[str, int, int], object]
+
+
+class StageOptions(ReadOptions, WriteOptions, total=False):
+    """The keyword arguments that every stage takes."""
+
+    scratch: str | os.PathLike[str] | None
+    progress: Progress | None
+
+
+class Summary(NamedTuple):
+    """For `dedup`, `groups` counts those of more than one row. `seconds` is by phase."""
+
+    rows_in: int
+    rows_out: int
+    groups: int
+    largest_group: int
+    large_buckets: int
+    scratch_bytes: int
+    seconds: dict[str, float]
+    device: str
+
+
+def _rereadable(inputs: Any) -> list[Any]:
+    if isinstance(inputs, list | tuple):
+        return [each for item in inputs for each in _rereadable(item)]
+    is_stream = hasattr(inputs, "read") and not getattr(inputs, "seekable", bool)()
+    return [inputs.read() if is_stream else inputs]
+
+
+def _file_bytes(inputs: list[Any]) -> int:
+    paths = (os.fsencode(item) for item in inputs if isinstance(item, str | os.PathLike))
+    return sum(os.path.getsize(file) for path in paths for file in _lamella.list_inputs(path))
+
+
+class _Source:
+    def __init__(self, inputs: list[Any], options: ReadOptions) -> None:
+        self._inputs, self._options = inputs, options
+        self._scan: Scan | None = None
+
+    def open(self, columns: list[str] | None) -> tuple[object, int]:
+        self.close()
+        options = self._options.copy()
+        if columns is not None:
+            number = options.get("row_number")
+            options["columns"] = [name for name in columns if name != number]
+            options["row_number"] = number if number in columns else None
+        self._scan = Scan(self._inputs, options)
+        return self._scan.__arrow_c_schema__(), self._scan.stats.rows_total
+
+    def next(self) -> object | None:
+        return self._scan._next_array() if self._scan is not None else None
+
+    def close(self) -> None:
+        if self._scan is not None:
+            self._scan.close()
+
+
+class _Sink:
+    def __init__(self, context: object, target: Output, options: WriteOptions) -> None:
+        self._context, self._target = context, _target(target)
+        self._options = _writer_options(options)
+        self._writer: object | None = None
+        if isinstance(self._target, bytes):
+            _lamella.check_output(self._target, options.get("overwrite", False))
+
+    def open(self, schema: object) -> None:
+        self._writer = _lamella.open_writer(self._context, schema, self._target, self._options)
+
+    def write(self, batch: object) -> None:
+        _lamella.writer_write(self._writer, batch, False)
+
+    def finish(self) -> None:
+        _lamella.writer_finish(self._writer, False)
+
+    def close(self) -> None:
+        if self._writer is not None:
+            _lamella.close_writer(self._writer)
+
+
+class _Run(ExitStack):
+    """Sorts the options by whom they are for, and closes the sources and sinks at the end."""
+
+    def __init__(self, inputs: Inputs, options: StageOptions) -> None:
+        super().__init__()
+        for name in options.keys() - StageOptions.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        self._started = time.perf_counter()
+        self._options = options
+        inputs = _rereadable(inputs)
+        device, threads = options.get("device", "auto"), options.get("threads")
+        self._gpu = _lamella.parse_device(device)
+        if device == "auto" and _lamella.repays_gpu(_file_bytes(inputs), threads or 0):
+            self._gpu = 0
+        self._context = _contexts.context(self._gpu, threads, options.get("memory"))
+        scratch = options.get("scratch")
+        self.arguments = (self._context, scratch and os.fspath(scratch), options.get("progress"))
+        self.input = self.source(inputs, ReadOptions.__optional_keys__)
+
+    def _chosen(self, names: frozenset[str]) -> dict[str, Any]:
+        """An iterator among them is listed, since each pass needs it."""
+        given = cast(dict[str, Any], self._options)
+        for name in names & given.keys():
+            given[name] = list(given[name]) if hasattr(given[name], "__next__") else given[name]
+        return {name: given[name] for name in names & given.keys()}
+
+    def source(self, inputs: Inputs, names: frozenset[str]) -> _Source:
+        options = self._chosen(names) | {"device": device_name(self._gpu)}
+        return self.enter_context(closing(_Source(_rereadable(inputs), cast(ReadOptions, options))))
+
+    def sink(self, target: Output | None, is_main: bool = True) -> _Sink | None:
+        if target is None:
+            return None
+        side_names = frozenset(("compression", "overwrite", "no_sync"))
+        options = self._chosen(WriteOptions.__optional_keys__ if is_main else side_names)
+        sink = _Sink(self._context, target, cast(WriteOptions, options))
+        return self.enter_context(closing(sink))
+
+    def summary(self, result: "_lamella.StageResult") -> Summary:
+        counts, phases = result
+        seconds = dict(phases) | {"total": time.perf_counter() - self._started}
+        return Summary(*counts, seconds, device_name(self._gpu))
+
+
+def dedup(
+    inputs: Inputs,
+    output: Output,
+    *,
+    text: str,
+    exact: bool = False,
+    threshold: float = 0.8,
+    shingle: int = 24,
+    keep: Literal["first", "longest"] = "first",
+    against: Inputs | None = None,
+    id: str | None = None,
+    groups: Output | None = None,
+    pairs: Output | None = None,
+    **options: Unpack[StageOptions],
+) -> Summary:
+    """Writes the rows of `inputs`, with all their columns, without the duplicates.
+
+    Two rows link if the Jaccard similarity of their texts' sets of `shingle` characters is at least
+    `threshold` or, with `exact`, if the texts are equal. One row of each connected group stays.
+
+    against: rows that come before all others, win their groups, and are not written.
+    groups, pairs: where to write each linked row's group, and each link.
+    id: the column that names a row in those two; by default its position.
+    scratch: the folder for what outgrows `memory`.
+    progress: called with the name of a phase, how much of it is done, and its total.
+
+    The other arguments are those of `read` and `write`.
+    """
+    if keep not in ("first", "longest"):
+        raise ValueError(f'keep must be "first" or "longest", not {keep!r}')
+    if not threshold > 0:
+        raise ValueError(f"threshold must be from 0.05 to 1, not {threshold}")
+    with _Run(inputs, options) as run:
+        unfiltered = ReadOptions.__optional_keys__ - {"filter", "row_ranges"}
+        sources = run.input, None if against is None else run.source(against, unfiltered)
+        sinks = run.sink(output), run.sink(groups, False), run.sink(pairs, False)
+        rule = exact, threshold, _options.count("shingle", shingle), keep == "longest"
+        return run.summary(_lamella.run_dedup(*run.arguments, sources, sinks, text, id, *rule))
+
+
+@overload
+def components(
+    inputs: Inputs,
+    output: None = None,
+    *,
+    source: str,
+    target: str,
+    link_if: str | None = None,
+    **options: Unpack[StageOptions],
+) -> Table: ...
+@overload
+def components(
+    inputs: Inputs,
+    output: Output,
+    *,
+    source: str,
+    target: str,
+    link_if: str | None = None,
+    **options: Unpack[StageOptions],
+) -> Summary: ...
+def components(
+    inputs: Inputs,
+    output: Output | None = None,
+    *,
+    source: str,
+    target: str,
+    link_if: str | None = None,
+    **options: Unpack[StageOptions],
+) -> Table | Summary:
+    """The connected components of a table of edges: `id` and `group` for each id that occurs.
+
+    Ids come in order of first appearance, and groups count from 0 in that order. A row that fails
+    `link_if`, a SQL condition, links nothing, but its ids appear. Without `output` the result is
+    returned as a table. The other arguments are those of `dedup`.
+    """
+    if output is None:
+        file = io.BytesIO()
+        options.setdefault("compression", "none")
+        components(inputs, file, source=source, target=target, link_if=link_if, **options)
+        device, threads = options.get("device", "auto"), options.get("threads")
+        return read(file.getbuffer(), device=device, threads=threads)
+    with _Run(inputs, options) as run:
+        ends = run.input, run.sink(output)
+        return run.summary(_lamella.run_components(*run.arguments, *ends, source, target, link_if))

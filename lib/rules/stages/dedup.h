@@ -1,0 +1,183 @@
+/* The steps of dedup. Two rows travel as one key: the first above `row_bits`, the second below. */
+#ifndef LAM_RULES_STAGES_DEDUP_H
+#define LAM_RULES_STAGES_DEDUP_H
+
+#include "rules/stages/forest.h"
+#include "rules/stages/shingles.h"
+
+enum {
+  LAM_FULL_BUCKET = 64, /* each of a bucket's first rows is compared with all before it */
+  LAM_NEAR_MATES = 3    /* and a later one with the first, and this many before it */
+};
+
+enum lam_wave { LAM_WAVE_ALL, LAM_WAVE_FIRST, LAM_WAVE_REST };
+
+typedef struct lam_dedup_step {
+  lam_emitter emitter;
+  lam_shingling shingling;
+  const lam_pair *pairs; /* of item 0; sorted pairs have `before` others before them */
+  int64_t before;
+  int64_t first_row;
+  int64_t against_rows;
+  const lam_span *texts[2];
+  uint64_t *numbers;
+  uint64_t *set;
+  uint64_t *linked;
+  uint64_t *parents; /* of the whole forest, to pass over rows that are connected; or NULL */
+  int32_t wave;
+  int32_t row_bits;
+  double threshold;
+  lam_pair *output;
+} lam_dedup_step;
+
+LAM_RULE uint64_t lam_two_rows(const lam_dedup_step *step, uint64_t first, uint64_t second) {
+  return first << step->row_bits | second;
+}
+
+LAM_RULE uint64_t lam_first_row(const lam_dedup_step *step, uint64_t key) {
+  return key >> step->row_bits;
+}
+
+LAM_RULE uint64_t lam_second_row(const lam_dedup_step *step, uint64_t key) {
+  return key & lam_low_bits(step->row_bits);
+}
+
+/* How many sorted pairs before item `i` have its key. */
+LAM_RULE int64_t lam_rank_in_run(const lam_dedup_step *step, int64_t i) {
+  uint64_t key = step->pairs[i].key;
+  int64_t rank = 0, stride = 1, most = step->before + i;
+  for (; rank + stride <= most && step->pairs[i - rank - stride].key == key; stride *= 2)
+    rank += stride;
+  while ((stride /= 2) > 0)
+    rank += rank + stride <= most && step->pairs[i - rank - stride].key == key ? stride : 0;
+  return rank;
+}
+
+/* These three are for teams, and add to zeroed numbers. */
+LAM_STEP_RULE(hash_texts, lam_dedup_step) {
+  if (team.rank * LAM_WORD <= step->texts[0][i].size)
+    lam_atomic_add(&step->numbers[i], lam_span_hash(step->texts[0][i], team));
+}
+
+LAM_STEP_RULE(compare_texts, lam_dedup_step) {
+  lam_span one = step->texts[0][i], other = step->texts[1][i];
+  if (one.size != other.size || lam_spans_differ(one, other, team))
+    LAM_ATOMIC_STORE(&step->numbers[i], 1);
+}
+
+LAM_STEP_RULE(count_characters, lam_dedup_step) {
+  lam_span text = step->texts[0][step->pairs[i].value];
+  int64_t count = team.rank == 0 ? text.size : 0;
+  for (int64_t at = team.rank * LAM_WORD; at < text.size; at += team.count * LAM_WORD) {
+    uint64_t word = lam_span_word(text, at);
+    count -= lam_count_bits(word & ~(word << 1) & step->shingling.wide_bits);
+  }
+  lam_atomic_add(&step->numbers[i], (uint64_t)count);
+}
+
+/* Each text's hash and row. */
+LAM_STEP_RULE(list_hashes, lam_dedup_step) {
+  lam_emit_if(&step->emitter, i, step->texts[0][i].size != LAM_NULL_SIZE, step->numbers[i],
+              (uint64_t)(step->first_row + i));
+}
+
+/* Each row with the first that has its hash, and that hash. */
+LAM_STEP_RULE(pair_with_first, lam_dedup_step) {
+  int64_t rank = lam_rank_in_run(step, i);
+  lam_emit_if(&step->emitter, i, rank > 0,
+              lam_two_rows(step, step->pairs[i].value, step->pairs[i - rank].value),
+              step->pairs[i].key);
+}
+
+LAM_STEP_RULE(list_collisions, lam_dedup_step) {
+  lam_emit_if(&step->emitter, i, step->numbers[i], step->pairs[i].value,
+              lam_first_row(step, step->pairs[i].key));
+}
+
+/* A link has the earlier row first, and the bits of its similarity as its value. */
+LAM_RULE void lam_emit_link(const lam_dedup_step *step, int64_t i, bool is_link, double jaccard) {
+  uint64_t key = step->pairs[i].key, bits;
+  memcpy(&bits, &jaccard, sizeof bits);
+  lam_emit_if(&step->emitter, i, is_link,
+              lam_two_rows(step, lam_second_row(step, key), lam_first_row(step, key)), bits);
+}
+
+LAM_STEP_RULE(list_equal_links, lam_dedup_step) {
+  lam_emit_link(step, i, !step->numbers[i], 1);
+}
+
+LAM_STEP_RULE(list_near_links, lam_dedup_step) {
+  double jaccard = lam_jaccard(step->numbers[i]);
+  lam_emit_link(step, i, jaccard >= step->threshold, jaccard);
+}
+
+/* Gives the forest its links. The later rows join `set`, if there is one. */
+LAM_STEP_RULE(note_links, lam_dedup_step) {
+  lam_pair link = {lam_second_row(step, step->pairs[i].key),
+                   lam_first_row(step, step->pairs[i].key)};
+  step->output[i] = link;
+  lam_set_add(step->linked, link.key);
+  lam_set_add(step->linked, link.value);
+  if (step->set)
+    lam_set_add(step->set, link.key);
+}
+
+/* The rows outside `set` whose texts have a shingle. The first number rises to the longest size. */
+LAM_STEP_RULE(list_signed_rows, lam_dedup_step) {
+  lam_span text = step->texts[0][i];
+  uint64_t row = (uint64_t)(step->first_row + i);
+  lam_shingle shingle;
+  bool is_signed = text.size > 0 && !lam_set_has(step->set, row) &&
+                   (text.size > LAM_LONGEST_TEXT ||
+                    lam_first_shingle(&step->shingling, text, 0, (uint32_t)text.size, &shingle));
+  if (is_signed)
+    lam_atomic_raise(step->numbers, (uint64_t)text.size);
+  lam_emit_if(&step->emitter, i, is_signed, row, 0);
+}
+
+/* Each row with its mates. The first number counts the buckets that are too large. */
+LAM_STEP_RULE(pair_with_mates, lam_dedup_step) {
+  int64_t rank = lam_rank_in_run(step, i);
+  int64_t count = rank < LAM_FULL_BUCKET ? rank : LAM_NEAR_MATES + 1;
+  lam_pair *mates = lam_emit_many(&step->emitter, i, count);
+  for (int64_t mate = 0; mates && mate < count; mate++) {
+    uint64_t row = step->pairs[i - (mate == 0 ? rank : mate)].value;
+    lam_pair candidate = {lam_two_rows(step, step->pairs[i].value, row), 0};
+    mates[mate] = candidate;
+  }
+  if (mates && rank == LAM_FULL_BUCKET)
+    lam_atomic_add(step->numbers, 1);
+}
+
+/* Each candidate once. Trying a row's earliest mate first connects most rows of a large group, and
+ * the other candidates then need no comparison. */
+LAM_STEP_RULE(choose_candidates, lam_dedup_step) {
+  uint64_t key = step->pairs[i].key, previous = step->before + i ? step->pairs[i - 1].key : 0;
+  uint64_t row = lam_first_row(step, key), mate = lam_second_row(step, key);
+  int wave = lam_first_row(step, previous) != row ? LAM_WAVE_FIRST : LAM_WAVE_REST;
+  bool is_wanted = key != previous && (step->wave == LAM_WAVE_ALL || step->wave == wave);
+  if (is_wanted && step->parents)
+    is_wanted = lam_find_root(step->parents, 0, row) != lam_find_root(step->parents, 0, mate);
+  lam_emit_if(&step->emitter, i, is_wanted, key, 0);
+}
+
+/* From a member's group and item to its place among the group's claims to stay, and its row. */
+LAM_STEP_RULE(rank_members, lam_dedup_step) {
+  int64_t row = step->first_row + (int64_t)step->pairs[i].value;
+  uint64_t length = (uint64_t)lam_min((int64_t)step->numbers[i], UINT32_MAX);
+  lam_pair claim = {step->pairs[i].key << LAM_HALF_BITS, (uint64_t)row};
+  claim.key |= row < step->against_rows ? 0 : UINT32_MAX - length;
+  step->output[i] = claim;
+}
+
+LAM_STEP_RULE(drop_losers, lam_dedup_step) {
+  if (step->before + i > 0 && (step->pairs[i].key ^ step->pairs[i - 1].key) >> LAM_HALF_BITS == 0)
+    lam_set_add(step->set, step->pairs[i].value);
+}
+
+LAM_STEP_RULE(list_survivors, lam_dedup_step) {
+  lam_emit_if(&step->emitter, i, !lam_set_has(step->set, (uint64_t)(step->first_row + i)),
+              (uint64_t)i, 0);
+}
+
+#endif

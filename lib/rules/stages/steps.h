@@ -1,0 +1,52 @@
+/* Every step of the stages, with the type of its arguments. Both back ends only loop over them. */
+#ifndef LAM_RULES_STAGES_STEPS_H
+#define LAM_RULES_STAGES_STEPS_H
+
+#include "rules/stages/columns.h"
+#include "rules/stages/components.h"
+#include "rules/stages/dedup.h"
+#include "rules/stages/forest.h"
+#include "rules/stages/id_map.h"
+
+#define LAM_EACH_STEP(DO)                                                                          \
+  DO(list_spans, lam_leaf_step)                                                                    \
+  DO(size_spans, lam_spans_step)                                                                   \
+  DO(join_spans, lam_spans_step)                                                                   \
+  DO(mark_spans, lam_spans_step)                                                                   \
+  DO(expand_rows, lam_rows_step)                                                                   \
+  DO(pick_field, lam_field_step)                                                                   \
+  DO(hash_keys, lam_map_step)                                                                      \
+  DO(probe_keys, lam_map_step)                                                                     \
+  DO(mark_new_keys, lam_map_step)                                                                  \
+  DO(settle_keys, lam_map_step)                                                                    \
+  DO(place_ids, lam_map_step)                                                                      \
+  DO(list_keys, lam_map_step)                                                                      \
+  DO(plant_nodes, lam_forest_step)                                                                 \
+  DO(link_nodes, lam_forest_step)                                                                  \
+  DO(mark_roots, lam_forest_step)                                                                  \
+  DO(label_nodes, lam_forest_step)                                                                 \
+  DO(list_members, lam_forest_step)                                                                \
+  DO(tally_groups, lam_forest_step)                                                                \
+  DO(link_edges, lam_edge_step)                                                                    \
+  DO(note_first_positions, lam_edge_step)                                                          \
+  DO(link_to_first_positions, lam_edge_step)                                                       \
+  DO(hash_texts, lam_dedup_step)                                                                   \
+  DO(compare_texts, lam_dedup_step)                                                                \
+  DO(count_characters, lam_dedup_step)                                                             \
+  DO(list_hashes, lam_dedup_step)                                                                  \
+  DO(pair_with_first, lam_dedup_step)                                                              \
+  DO(list_collisions, lam_dedup_step)                                                              \
+  DO(list_equal_links, lam_dedup_step)                                                             \
+  DO(list_near_links, lam_dedup_step)                                                              \
+  DO(note_links, lam_dedup_step)                                                                   \
+  DO(list_signed_rows, lam_dedup_step)                                                             \
+  DO(pair_with_mates, lam_dedup_step)                                                              \
+  DO(choose_candidates, lam_dedup_step)                                                            \
+  DO(rank_members, lam_dedup_step)                                                                 \
+  DO(drop_losers, lam_dedup_step)                                                                  \
+  DO(list_survivors, lam_dedup_step)
+
+#define LAM_STEP_KIND(name, arguments) LAM_STEP_##name,
+enum lam_step_kind { LAM_EACH_STEP(LAM_STEP_KIND) };
+
+#endif

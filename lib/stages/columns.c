@@ -1,0 +1,162 @@
+/* Flat columns from spans and pairs, and the batches of a stage's results. */
+#include "stages/columns.h"
+
+#include <stdio.h>
+
+lam_flat_type lam_flat_type_of(const lam_field *field) {
+  lam_flat_type type = {.arrow = field->arrow, .width = field->type.arrow_width};
+  if (field->layout == LAM_LAYOUT_BYTE_VIEWS)
+    type.arrow.kind = field->type.is_text ? LAM_ARROW_STRING : LAM_ARROW_BINARY;
+  type.layout = (uint8_t)lam_arrow_type_layout(&type.arrow);
+  lam_arrow_type_format(&type.arrow, type.format);
+  size_t size = strlen(type.format);
+  if (type.arrow.zone.size > 0)
+    (void)snprintf(type.format + size, sizeof type.format - size, "%.*s", (int)type.arrow.zone.size,
+                   (const char *)type.arrow.zone.data);
+  type.arrow.zone = (lam_span){0};
+  return type;
+}
+
+bool lam_flat_types_agree(const lam_flat_type *one, const lam_flat_type *other) {
+  if (one->layout == LAM_LAYOUT_NULL || other->layout == LAM_LAYOUT_NULL)
+    return true;
+  if (lam_is_string_layout(one->layout) && lam_is_string_layout(other->layout))
+    return lam_arrow_type_is_text(&one->arrow) == lam_arrow_type_is_text(&other->arrow);
+  return strcmp(one->format, other->format) == 0;
+}
+
+lam_status lam_spans_measure(lam_stage *stage, const lam_span *spans, int64_t count,
+                             int64_t **offsets, int64_t *total) {
+  LAM_TRY(LAM_TEMPORARY(stage, *offsets, count + 1));
+  lam_run_size_spans(stage, count, &(lam_spans_step){spans, .numbers = *offsets});
+  return stage->ops.backend->scan(&stage->ops, *offsets, count, total, stage->error);
+}
+
+lam_status lam_spans_fit(lam_stage *stage, const lam_span *spans, int64_t most_bytes,
+                         int64_t *count) {
+  lam_mark mark = lam_stage_mark(stage);
+  int64_t *offsets = NULL, total;
+  LAM_TRY(lam_spans_measure(stage, spans, *count, &offsets, &total));
+  while (*count > 1 && total > most_bytes) {
+    const int64_t *sum = NULL;
+    *count /= 2;
+    LAM_TRY(LAM_TO_HOST(stage, sum, offsets + *count, 1));
+    total = *sum;
+  }
+  return lam_stage_rewind(stage, mark);
+}
+
+lam_status lam_spans_to_host(lam_stage *stage, const lam_span *spans, int64_t count,
+                             const lam_span **host) {
+  *host = spans;
+  if (!stage->ops.backend->on_device)
+    return LAM_OK;
+  lam_spans_step step = {.spans = spans};
+  lam_span *moved = NULL;
+  const uint8_t *bytes = NULL;
+  int64_t total;
+  LAM_TRY(lam_spans_measure(stage, spans, count, &step.numbers, &total));
+  LAM_TRY(LAM_TEMPORARY(stage, step.output, total));
+  lam_team_join_spans(stage, count, lam_is_bulky(total, count), &step);
+  LAM_TRY(LAM_TO_HOST(stage, bytes, step.output, total));
+  LAM_TRY(LAM_TO_HOST(stage, moved, spans, count));
+  for (int64_t i = 0; i < count; bytes += lam_max(moved[i++].size, 0))
+    moved[i].data = bytes;
+  *host = moved;
+  return LAM_OK;
+}
+
+static lam_status add_validity(lam_stage *stage, lam_spans_step step, lam_array *array) {
+  lam_part *validity = &array->parts[LAM_PART_VALIDITY];
+  const int64_t *nulls = NULL;
+  LAM_TRY(lam_ops_create(&stage->ops, lam_bitmap_bytes(step.count), validity, stage->error));
+  LAM_TRY(LAM_ZEROED(stage, step.numbers, 1));
+  step.output = validity->data;
+  lam_run_mark_spans(stage, validity->size, &step);
+  LAM_TRY(LAM_TO_HOST(stage, nulls, step.numbers, 1));
+  array->null_count = *nulls;
+  if (*nulls == 0)
+    lam_part_release(validity);
+  return LAM_OK;
+}
+
+lam_status lam_array_from_spans(lam_stage *stage, const lam_flat_type *type, const lam_span *spans,
+                                int64_t count, lam_array *array) {
+  lam_spans_step step = {spans, count, type->width, NULL, NULL};
+  int64_t total = count * type->width;
+  *array = (lam_array){.length = count, .null_count = count};
+  if (type->layout == LAM_LAYOUT_NULL)
+    return LAM_OK;
+  LAM_TRY(add_validity(stage, step, array));
+  array->part_count = LAM_PART_VALUES + 1;
+  if (type->layout != LAM_LAYOUT_FIXED) {
+    LAM_TRY(LAM_TEMPORARY(stage, step.numbers, count + 1));
+    lam_run_size_spans(stage, count, &step);
+    LAM_TRY(lam_ops_offsets(&stage->ops, type->layout, step.numbers, count,
+                            &array->parts[LAM_PART_VALUES], &total, stage->error));
+    array->part_count++;
+  }
+  lam_part *bytes = &array->parts[array->part_count - 1];
+  LAM_TRY(lam_ops_create(&stage->ops, total, bytes, stage->error));
+  step.output = bytes->data;
+  lam_team_join_spans(stage, count, lam_is_bulky(total, count), &step);
+  return LAM_OK;
+}
+
+lam_status lam_array_of_words(lam_stage *stage, int64_t count, lam_array *array) {
+  *array = (lam_array){.length = count, .part_count = LAM_PART_VALUES + 1};
+  return lam_ops_create(&stage->ops, count * LAM_WORD, &array->parts[LAM_PART_VALUES],
+                        stage->error);
+}
+
+lam_status lam_array_from_pairs(lam_stage *stage, lam_field_step field, int64_t count,
+                                lam_array *array) {
+  LAM_TRY(lam_array_of_words(stage, count, array));
+  field.numbers = (void *)array->parts[LAM_PART_VALUES].data;
+  lam_run_pick_field(stage, count, &field);
+  return LAM_OK;
+}
+
+static void release_borrowed(struct ArrowSchema *schema) {
+  schema->release = NULL;
+}
+
+lam_status lam_result_open_as(lam_stage *stage, const lam_batch_sink *sink,
+                              const struct ArrowSchema *schema) {
+  struct ArrowSchema copy;
+  LAM_TRY(lam_arrow_schema_copy(schema, &copy, stage->error));
+  return sink->open(sink->state, &copy, stage->error);
+}
+
+lam_status lam_result_open(lam_stage *stage, const lam_batch_sink *sink,
+                           const lam_result_column *columns, int64_t count) {
+  struct ArrowSchema fields[LAM_MOST_RESULT_COLUMNS], *children[LAM_MOST_RESULT_COLUMNS];
+  for (int64_t i = 0; i < count; i++) {
+    fields[i] = (struct ArrowSchema){columns[i].format, columns[i].name,
+                                     .flags = ARROW_FLAG_NULLABLE, .release = release_borrowed};
+    children[i] = &fields[i];
+  }
+  struct ArrowSchema schema = {"+s", "", .n_children = count, .children = children,
+                               .release = release_borrowed};
+  return lam_result_open_as(stage, sink, &schema);
+}
+
+lam_status lam_result_write(lam_stage *stage, const lam_batch_sink *sink, lam_array *columns,
+                            int64_t count, lam_status status) {
+  lam_array batch = {.length = count ? columns->length : 0,
+                     .part_count = 1,
+                     .child_count = count,
+                     .children = columns};
+  bool on_device = stage->ops.backend->on_device;
+  struct ArrowDeviceArray arrow = {.device_type = on_device ? ARROW_DEVICE_CUDA : ARROW_DEVICE_CPU,
+                                   .device_id =
+                                       on_device ? stage->context->options.device_index : -1};
+  lam_status waited =
+      stage->ops.backend->wait_ops(&stage->ops, status == LAM_OK ? stage->error : NULL);
+  status = status == LAM_OK ? waited : status;
+  if (status == LAM_OK && batch.length > 0)
+    status = lam_array_export(&batch, &arrow.array, stage->error);
+  lam_array_release(&batch);
+  LAM_TRY(status);
+  return arrow.array.release ? sink->write(sink->state, &arrow, stage->error) : LAM_OK;
+}

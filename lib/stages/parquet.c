@@ -1,0 +1,137 @@
+/* Parquet files as a stage's source and sink, through the public reader and writer. */
+#include "core/context.h"
+#include <lamella/batches.h>
+
+#include <stdlib.h>
+
+typedef struct file_source {
+  lam_context *context;
+  lam_file *const *files;
+  int64_t count;
+  lam_reader_options options;
+  lam_reader *reader;
+} file_source;
+
+/* The row number is no column of the files, and the reader adds it only where it is asked for. */
+static lam_status open_reader(file_source *source, const lam_pass_request *request,
+                              lam_error *error) {
+  lam_reader_options options = source->options;
+  const char **names = calloc((size_t)request->columns.count + 1, sizeof *names);
+  if (!names)
+    return LAM_FAIL_MEMORY(error);
+  if (request->columns.names) {
+    options.columns = (lam_names){names, 0};
+    options.row_number_column = NULL;
+  }
+  for (int64_t index = 0; index < request->columns.count; index++) {
+    const char *name = request->columns.names[index], *number = source->options.row_number_column;
+    if (number && strcmp(name, number) == 0)
+      options.row_number_column = number;
+    else
+      names[options.columns.count++] = name;
+  }
+  options.memory_budget = request->memory_budget;
+  options.host_output = false;
+  lam_status status = lam_reader_open(source->context, source->files, source->count, &options,
+                                      &source->reader, error);
+  free((void *)names);
+  return status;
+}
+
+static void end_pass(void *state) {
+  file_source *source = state;
+  lam_reader_close(source->reader);
+  source->reader = NULL;
+}
+
+static lam_status open_pass(void *state, const lam_pass_request *request,
+                            struct ArrowSchema *schema, int64_t *rows, lam_error *error) {
+  file_source *source = state;
+  lam_reader_stats stats;
+  LAM_TRY(open_reader(source, request, error));
+  lam_reader_get_stats(source->reader, &stats);
+  *rows = stats.rows_total;
+  lam_status status = lam_reader_schema(source->reader, schema, error);
+  if (status != LAM_OK)
+    end_pass(source);
+  return status;
+}
+
+static lam_status next_batch(void *state, struct ArrowDeviceArray *batch, lam_error *error) {
+  return lam_reader_next(((file_source *)state)->reader, batch, error);
+}
+
+static void close_source(void *state) {
+  end_pass(state);
+  lam_context_release(((file_source *)state)->context);
+  free(state);
+}
+
+lam_status lam_batch_source_from_files(lam_context *context, lam_file *const *files, int64_t count,
+                                       const lam_reader_options *options, lam_batch_source *source,
+                                       lam_error *error) {
+  file_source *state = calloc(1, sizeof *state);
+  if (!state)
+    return LAM_FAIL_MEMORY(error);
+  *state = (file_source){.context = lam_context_retain(context), .files = files, .count = count};
+  if (options)
+    state->options = *options;
+  *source = (lam_batch_source){state, open_pass, next_batch, end_pass, .close = close_source};
+  return LAM_OK;
+}
+
+typedef struct parquet_sink {
+  lam_context *context;
+  lam_sink bytes; /* until the writer takes it */
+  lam_writer_options options;
+  lam_writer_stats *stats;
+  lam_writer *writer;
+} parquet_sink;
+
+static lam_status open_writer(void *state, struct ArrowSchema *schema, lam_error *error) {
+  parquet_sink *sink = state;
+  lam_sink bytes = sink->bytes;
+  sink->bytes = (lam_sink){0};
+  lam_status status = sink->writer ? LAM_FAIL(error, LAM_ERROR_ARGUMENT, "the sink has been used")
+                                   : lam_writer_open(sink->context, schema, &bytes, &sink->options,
+                                                     &sink->writer, error);
+  schema->release(schema);
+  return status;
+}
+
+static lam_status write_batch(void *state, struct ArrowDeviceArray *batch, lam_error *error) {
+  return lam_writer_write(((parquet_sink *)state)->writer, batch, error);
+}
+
+static lam_status finish_writer(void *state, lam_error *error) {
+  parquet_sink *sink = state;
+  LAM_TRY(lam_writer_finish(sink->writer, error));
+  if (sink->stats)
+    lam_writer_get_stats(sink->writer, sink->stats);
+  return LAM_OK;
+}
+
+static void close_sink(void *state) {
+  parquet_sink *sink = state;
+  lam_writer_close(sink->writer);
+  if (sink->bytes.close)
+    sink->bytes.close(sink->bytes.state);
+  lam_context_release(sink->context);
+  free(sink);
+}
+
+lam_status lam_batch_sink_to_parquet(lam_context *context, const lam_sink *bytes,
+                                     const lam_writer_options *options, lam_writer_stats *stats,
+                                     lam_batch_sink *sink, lam_error *error) {
+  parquet_sink *state = calloc(1, sizeof *state);
+  if (!state) {
+    if (bytes->close)
+      bytes->close(bytes->state);
+    return LAM_FAIL_MEMORY(error);
+  }
+  *state = (parquet_sink){.context = lam_context_retain(context), .bytes = *bytes, .stats = stats};
+  if (options)
+    state->options = *options;
+  *sink = (lam_batch_sink){state, open_writer, write_batch, finish_writer, .close = close_sink};
+  return LAM_OK;
+}

@@ -1,0 +1,74 @@
+/* The commands that run a stage: dedup and components. */
+#include "stage_job.h"
+
+#include <stdlib.h>
+
+#define USAGE(error, ...) LAM_FAIL((error), LAM_ERROR_ARGUMENT, __VA_ARGS__)
+
+static lam_status check_dedup(request *asked, lam_error *error) {
+  stage_request *stage = &asked->stage;
+  const char *outputs[] = {asked->output, stage->groups, stage->pairs, asked->output};
+  if (!stage->dedup.text)
+    return USAGE(error, "dedup needs a column: --text COL");
+  for (int index = 0; index + 1 < LAM_COUNT_OF(outputs); index++) {
+    if (outputs[index] && outputs[index + 1] && strcmp(outputs[index], outputs[index + 1]) == 0)
+      return USAGE(error, "two results cannot both go to %s", outputs[index]);
+  }
+  if (!stage->threshold)
+    return LAM_OK;
+  char *end = NULL;
+  double threshold = stage->dedup.threshold = strtod(stage->threshold, &end);
+  if (*end || !(threshold >= LAM_LEAST_THRESHOLD && threshold <= 1))
+    return USAGE(error, "--threshold takes a number from %g to 1, not \"%s\"", LAM_LEAST_THRESHOLD,
+                 stage->threshold);
+  return LAM_OK;
+}
+
+lam_status check_stage_request(request *asked, lam_error *error) {
+  stage_request *stage = &asked->stage;
+  if (!asked->output)
+    return USAGE(error, "%s needs an output: -o OUT", asked->command->name);
+  if (asked->command->bit == DEDUP)
+    return check_dedup(asked, error);
+  if (!stage->components.source || !stage->components.target)
+    return USAGE(error, "components needs two columns: --source COL --target COL");
+  lam_filter *filter = NULL;
+  if (stage->link_if)
+    LAM_TRY(lam_filter_parse(stage->link_if, &filter, error));
+  stage->components.link_if = filter;
+  return LAM_OK;
+}
+
+static lam_status dedup(stage_job *work, lam_error *error) {
+  const request *asked = work->input.files.asked;
+  lam_dedup_options options = asked->stage.dedup;
+  const lam_batch_sink *output = NULL;
+  options.stage = work->options;
+  if (asked->stage.against.count > 0) {
+    LAM_TRY(open_second_input(work, asked->stage.against, error));
+    options.against = &work->second.source;
+  }
+  LAM_TRY(open_result(work, asked->output, &output, error));
+  LAM_TRY(open_result(work, asked->stage.groups, &options.groups, error));
+  LAM_TRY(open_result(work, asked->stage.pairs, &options.pairs, error));
+  return lam_dedup(work->input.files.context, &work->input.source, output, &options, &work->summary,
+                   error);
+}
+
+lam_status run_dedup(const request *asked, lam_error *error) {
+  return run_stage(asked, dedup, error);
+}
+
+static lam_status components(stage_job *work, lam_error *error) {
+  const request *asked = work->input.files.asked;
+  lam_components_options options = asked->stage.components;
+  const lam_batch_sink *output = NULL;
+  options.stage = work->options;
+  LAM_TRY(open_result(work, asked->output, &output, error));
+  return lam_components(work->input.files.context, &work->input.source, output, &options,
+                        &work->summary, error);
+}
+
+lam_status run_components(const request *asked, lam_error *error) {
+  return run_stage(asked, components, error);
+}
