@@ -4,6 +4,15 @@
 
 enum { LEFT_FOR_OTHERS = 16 /* the part of the free memory that the default limit leaves */ };
 
+static lam_status await(lam_context *context, void *sync_event, lam_error *error) {
+  return lam_gpu_wait_foreign(context->gpu, sync_event, context->options.cuda_stream, error);
+}
+
+/* Programs release an array as soon as they have queued the kernels that read it. */
+static void settle(void *context) {
+  await(context, NULL, NULL);
+}
+
 static lam_status open_gpu(lam_context *context, lam_error *error) {
   const lam_context_options *options = &context->options;
   /* Half is for the ring, and half for the streams' small tables. */
@@ -14,7 +23,8 @@ static lam_status open_gpu(lam_context *context, lam_error *error) {
                                                 : options->device_allocator,
                            .limit = free_bytes - free_bytes / LEFT_FOR_OTHERS,
                            .on_device = true,
-                           .keeps_blocks = is_ours};
+                           .keeps_blocks = is_ours,
+                           .settle = settle};
   if (options->memory_limit)
     pool.limit = is_ours ? lam_min(pool.limit, options->memory_limit) : options->memory_limit;
   return lam_context_add_pool(context, pool, &context->pool, error);
@@ -27,10 +37,6 @@ static void close_gpu(lam_context *context) {
 
 static int64_t pinned_bytes(lam_context *context) {
   return lam_gpu_pinned_bytes(context->gpu);
-}
-
-static lam_status await(lam_context *context, void *sync_event, lam_error *error) {
-  return lam_gpu_wait_foreign(context->gpu, sync_event, context->options.cuda_stream, error);
 }
 
 static lam_status begin_ops(lam_ops *ops, lam_error *error) {

@@ -31,7 +31,9 @@ typedef struct lam_context_options {
   lam_allocator host_allocator;
   lam_allocator device_allocator;
   lam_executor executor; /* replaces Lamella's own threads */
-  void *cuda_stream;     /* a cudaStream_t: a writer waits for its work before it reads a batch */
+  /* A cudaStream_t; NULL is the default stream. Its work is waited for before a writer reads a
+   * batch, and before the memory of a released batch is used again. */
+  void *cuda_stream;
   uint64_t reserved[16];
 } lam_context_options;
 

@@ -116,7 +116,7 @@ lam_allocator lam_gpu_allocator(lam_gpu *gpu) {
 lam_status lam_gpu_wait_foreign(lam_gpu *gpu, void *event, void *stream, lam_error *error) {
   lam_driver_enter(&gpu->device);
   lam_fault fault = event ? lam_driver_event_wait(*(lam_driver_event **)event) : NULL;
-  if (!fault && stream)
+  if (!fault)
     fault = lam_driver_queue_wait(stream);
   lam_driver_leave();
   return lam_fault_status(fault, error);

@@ -27,7 +27,7 @@ int64_t lam_gpu_pinned_bytes(lam_gpu *gpu);
 lam_allocator lam_gpu_allocator(lam_gpu *gpu);
 
 /* Blocks until an Arrow sync event (a cudaEvent_t *) has fired and the work now queued on a
- * cudaStream_t is done. Either may be NULL. */
+ * cudaStream_t is done. The event may be NULL, and a NULL stream is CUDA's default one. */
 lam_status lam_gpu_wait_foreign(lam_gpu *gpu, void *event, void *stream, lam_error *error);
 
 /* Streams are kept for reuse. Releasing one waits for its work and forgets its failure. */

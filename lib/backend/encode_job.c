@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { LARGEST_PAGE_HEADER = 64 };
+enum { LARGEST_PAGE_HEADER = 128 };
 
 static lam_page_header header_of(const lam_encode_job *job, const lam_page_plan *plan,
                                  const lam_page_result *result) {
@@ -50,31 +50,37 @@ lam_status lam_page_write_header(const lam_encode_job *job, const lam_page_plan 
   return LAM_OK;
 }
 
+/* The page is compressed straight into its place, behind room for the header that it most likely
+ * gets. */
 lam_status lam_page_seal(const lam_encode_job *job, const lam_page_plan *plan,
                          const uint8_t *encoded, lam_codec_state *codec, lam_page_result *result,
                          lam_bytes *bytes, lam_error *error) {
-  const uint8_t *stored = encoded;
-  int64_t size = result->size;
-  lam_buffer *compressed = NULL;
-  lam_status status = LAM_OK;
-  if (job->codec != LAM_UNCOMPRESSED) {
-    int64_t levels = job->version_2 ? result->repetition_bytes + result->definition_bytes : 0;
-    lam_span body = {encoded + levels, size - levels};
-    LAM_TRY(lam_buffer_create(bytes->pool, levels + lam_codec_bound(job->codec, body.size),
-                              &compressed, error));
-    stored = memcpy(compressed->data, encoded, (size_t)levels);
-    status = lam_codec_compress(codec, job->codec, job->level, body, compressed->data + levels,
-                                &size, error);
-    size += levels;
-  }
+  bool is_plain = job->codec == LAM_UNCOMPRESSED;
+  int64_t plain = is_plain         ? result->size
+                  : job->version_2 ? result->repetition_bytes + result->definition_bytes
+                                   : 0;
+  lam_span body = {encoded + plain, result->size - plain};
+  int64_t start = bytes->size, size = 0;
+  LAM_TRY(lam_bytes_reserve(
+      bytes, LARGEST_PAGE_HEADER + plain + (is_plain ? 0 : lam_codec_bound(job->codec, body.size)),
+      error));
+  result->stored_size = result->size;
+  result->checksum = INT32_MAX;
+  LAM_TRY(lam_page_write_header(job, plan, result, bytes, error));
+  uint8_t *stored = memcpy(bytes->data + bytes->size, encoded, (size_t)plain);
+  if (!is_plain)
+    LAM_TRY(lam_codec_compress(codec, job->codec, job->level, body, stored + plain, &size, error));
+  result->stored_size = (uint32_t)(plain + size);
+  result->checksum = lam_crc32((lam_span){stored, result->stored_size});
+  lam_bytes header = {.pool = bytes->pool};
+  lam_status status = lam_page_write_header(job, plan, result, &header, error);
   if (status == LAM_OK) {
-    result->stored_size = (uint32_t)size;
-    result->checksum = lam_crc32((lam_span){stored, size});
-    status = lam_page_write_header(job, plan, result, bytes, error);
+    if (bytes->data + start + header.size != stored)
+      memmove(bytes->data + start + header.size, stored, result->stored_size);
+    memcpy(bytes->data + start, header.data, (size_t)header.size);
+    bytes->size = start + header.size + result->stored_size;
   }
-  if (status == LAM_OK)
-    status = lam_bytes_append(bytes, stored, size, error);
-  lam_buffer_release(compressed);
+  lam_bytes_clear(&header);
   return status;
 }
 

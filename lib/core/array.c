@@ -68,6 +68,8 @@ lam_status lam_array_export(const lam_array *array, struct ArrowArray *arrow, la
   for (int i = 0; i < array->part_count; i++) {
     state->parts[i] = lam_part_share(array->parts[i], 0, array->parts[i].size);
     state->buffers[i] = state->parts[i].data;
+    if (state->parts[i].owner)
+      __atomic_store_n(&state->parts[i].owner->is_lent, true, __ATOMIC_RELAXED);
   }
   lam_status status = LAM_OK;
   for (int64_t i = 0; i < array->child_count && status == LAM_OK; i++) {

@@ -34,6 +34,7 @@ typedef struct lam_pool_options {
   bool keeps_blocks;
   void (*retain_owner)(void *owner); /* called for each buffer, so that the owner outlives it */
   void (*release_owner)(void *owner);
+  void (*settle)(void *owner); /* waits for others' work on a lent buffer; may be NULL */
   void *owner;
 } lam_pool_options;
 
@@ -50,6 +51,7 @@ typedef struct lam_buffer {
   int64_t capacity; /* at least what was asked for, without the padding */
   lam_pool *pool;
   int64_t holders;
+  bool is_lent;            /* it has been in an ArrowArray */
   struct lam_buffer *next; /* for the pool while it is free, or the arena that holds it */
 } lam_buffer;
 

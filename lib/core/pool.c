@@ -211,6 +211,9 @@ void lam_buffer_release(lam_buffer *buffer) {
   if (!buffer || __atomic_sub_fetch(&buffer->holders, 1, __ATOMIC_ACQ_REL) > 0)
     return;
   lam_pool *pool = buffer->pool;
+  if (buffer->is_lent && pool->options.settle)
+    pool->options.settle(pool->options.owner);
+  buffer->is_lent = false;
   buffer->next = NULL;
   if (!is_kept(pool, block_size(buffer)) || !keep(pool, buffer))
     free_blocks(buffer);

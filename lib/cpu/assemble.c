@@ -1,7 +1,7 @@
 /* From a block's levels and values to the validity, offsets and values of Arrow arrays. */
 #include "cpu/column_reader.h"
 
-enum { WIDE_VALUE = 16, ROOM = LAM_BLOCK + LAM_UNPACK_SLACK };
+enum { WIDE_VALUE = 16, STRETCH = 32, ROOM = LAM_BLOCK + LAM_UNPACK_SLACK };
 
 typedef struct block {
   const uint8_t *repetitions;
@@ -111,7 +111,8 @@ LAM_VECTORISED static lam_status store_offsets(lam_column_reader *reader, const 
   return LAM_OK;
 }
 
-/* The offset after the last list is written too, and again if that list goes on. */
+/* The offset after the last list is written too, and again if that list goes on. Stretches
+ * inside one long list are passed at once. */
 static lam_status append_lists(lam_column_reader *reader, const lam_step *step,
                                const block *entries) {
   lam_levels list = step->field->levels, element = step[1].field->levels;
@@ -119,10 +120,17 @@ static lam_status append_lists(lam_column_reader *reader, const lam_step *step,
   int64_t starts[ROOM];
   int64_t elements = step[1].length;
   size_t count = 0;
-  for (size_t i = 0; i < entries->count; i++) {
-    starts[count] = elements;
-    count += lam_starts_slot(list, repetitions[i], definitions[i]);
-    elements += lam_starts_slot(element, repetitions[i], definitions[i]);
+  uint64_t within_list = element.repetition * (UINT64_MAX / UINT8_MAX);
+  for (size_t first = 0, total = entries->count; first < total; first += STRETCH) {
+    bool is_within = entries->all_values && first + STRETCH <= total;
+    for (size_t at = first; is_within && at < first + STRETCH; at += LAM_WORD)
+      is_within = lam_load64(repetitions + at) == within_list;
+    elements += is_within ? STRETCH : 0;
+    for (size_t i = first; !is_within && i < first + STRETCH && i < total; i++) {
+      starts[count] = elements;
+      count += lam_starts_slot(list, repetitions[i], definitions[i]);
+      elements += lam_starts_slot(element, repetitions[i], definitions[i]);
+    }
   }
   starts[count] = elements;
   lam_status status = lam_decode_check_offset(reader->job, step->layout, elements, reader->error);

@@ -5,7 +5,10 @@
 enum {
   FIRST_SLOT_BITS = 8,
   SPARSE_SLOT_BITS = 14, /* small tables stay sparse, so that a lookup rarely takes a second step */
-  DIRECT_SLOTS = 1 << 18
+  DIRECT_SLOTS = 1 << 18,
+  SKETCH_BITS = 21,
+  WORD_BITS = 64,
+  RARE = 6
 };
 
 /* `check` is a number's own bits, or a text's hash. */
@@ -131,6 +134,46 @@ LAM_SPECIALISED lam_status number_directly(id_map *map, lam_values values, int w
   return LAM_OK;
 }
 
+/* Values whose hashes differ are distinct, so a bit for each hash shows most columns of many values
+ * to be over the limit at a fraction of the cost. It stops where new values become rare. */
+LAM_SPECIALISED bool is_hopeless_of(const id_map *map, lam_values values, int width,
+                                    uint64_t *bits) {
+  const lam_value_type type = *map->type;
+  int64_t count = 0, text_bytes = 0;
+  for (int64_t first = 0; first + LAM_BLOCK <= values.count; first += LAM_BLOCK) {
+    int64_t before = count;
+    for (int64_t i = first; i < first + LAM_BLOCK; i++) {
+      lam_text text = width ? (lam_text){0} : lam_value_text(&type, values.data, i);
+      uint64_t bit = home_of(
+          width ? lam_load(values.data + i * width, width) : lam_text_check(text), SKETCH_BITS);
+      uint64_t *word = &bits[bit / WORD_BITS];
+      int64_t is_new = (int64_t)(~*word >> bit % WORD_BITS & 1);
+      *word |= (uint64_t)1 << bit % WORD_BITS;
+      count += is_new;
+      text_bytes += text.size & -is_new;
+    }
+    if (lam_plain_bytes(&type, count, text_bytes) > map->limit)
+      return true;
+    if (count - before < LAM_BLOCK / RARE)
+      break;
+  }
+  return false;
+}
+
+LAM_VECTORISED static lam_status sketch(id_map *map, lam_values values) {
+  lam_buffer *room = NULL;
+  int width = map->type->physical_width;
+  if (lam_plain_bytes(map->type, values.count, values.text_bytes) <= map->limit)
+    return LAM_OK;
+  LAM_TRY(lam_buffer_create(map->pool, lam_bitmap_bytes(1 << SKETCH_BITS), &room, map->error));
+  uint64_t *bits = memset(room->data, 0, (size_t)lam_bitmap_bytes(1 << SKETCH_BITS));
+  map->is_full = width == sizeof(uint32_t)   ? is_hopeless_of(map, values, sizeof(uint32_t), bits)
+                 : width == sizeof(uint64_t) ? is_hopeless_of(map, values, sizeof(uint64_t), bits)
+                                             : is_hopeless_of(map, values, 0, bits);
+  lam_buffer_release(room);
+  return LAM_OK;
+}
+
 LAM_VECTORISED static lam_status number_chunk(id_map *map, lam_chunk *chunk) {
   lam_values values = chunk->data.values;
   bool done = false;
@@ -138,7 +181,9 @@ LAM_VECTORISED static lam_status number_chunk(id_map *map, lam_chunk *chunk) {
     LAM_TRY(number_directly(map, values, sizeof(uint32_t), chunk->indices, &done));
   if (chunk->seeds.count == 0 && map->type->physical == LAM_INT64)
     LAM_TRY(number_directly(map, values, sizeof(uint64_t), chunk->indices, &done));
-  if (done)
+  if (!done)
+    LAM_TRY(sketch(map, values));
+  if (done || map->is_full)
     return LAM_OK;
   LAM_TRY(resize(map, FIRST_SLOT_BITS));
   LAM_TRY(number_hashed(map, chunk->seeds, NULL));

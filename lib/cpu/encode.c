@@ -2,7 +2,7 @@
 #include "cpu/pack.h"
 #include "cpu/unpack.h"
 
-enum { SHORT_TEXT = 64 };
+enum { SHORT_TEXT = 64, CODEC_SLACK = 5 /* no codec's bound adds more than this part */ };
 
 typedef struct page_writer {
   const lam_encode_job *job;
@@ -153,7 +153,8 @@ lam_status lam_cpu_encode_pages(lam_encode_job *job, lam_page_batch *pages, lam_
   int64_t expected = 0;
   for (int64_t i = 0; i < pages->count; i++)
     expected += (int64_t)pages->plans[i].capacity + LAM_PADDING;
-  lam_status status = lam_bytes_reserve(&output, expected, error);
+  lam_status status =
+      lam_bytes_reserve(&output, expected + expected / CODEC_SLACK + LAM_KIB, error);
   for (int64_t i = 0; i < pages->count && status == LAM_OK; i++) {
     work.plan = &pages->plans[i];
     status = write_page(&work, &pages->results[i], pages->bounds, &output);

@@ -84,6 +84,10 @@ LAM_RULE uint64_t lam_swap64(uint64_t value) {
   return (uint64_t)lam_swap32((uint32_t)value) << 32 | lam_swap32((uint32_t)(value >> 32));
 }
 
+LAM_RULE uint64_t lam_rotate(uint64_t value, int bits) {
+  return value << bits | value >> (64 - bits);
+}
+
 /* The bits needed for `value`: 0 for 0. */
 LAM_RULE int lam_bit_width(uint64_t value) {
 #ifdef __CUDA_ARCH__

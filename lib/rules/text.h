@@ -79,7 +79,7 @@ LAM_RULE uint64_t lam_text_check(lam_text text) {
     return hash;
   hash *= LAM_GOLDEN_RATIO;
   for (uint32_t at = LAM_HEAD_BYTES; at + sizeof(uint64_t) < text.size; at += sizeof(uint64_t))
-    hash = lam_mix(hash ^ lam_load64(text.data + at));
+    hash = lam_rotate(hash, 23) + lam_mix(lam_load64(text.data + at) + at);
   return (hash ^ lam_text_tail(text)) | (uint64_t)1 << 63;
 }
 

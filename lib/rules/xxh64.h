@@ -13,10 +13,6 @@ enum { LAM_XXH_STRIPE = 32, LAM_XXH_LANES = 4 };
 #define LAM_XXH_PRIME_4 UINT64_C(0x85ebca77c2b2ae63)
 #define LAM_XXH_PRIME_5 UINT64_C(0x27d4eb2f165667c5)
 
-LAM_RULE uint64_t lam_rotate(uint64_t value, int bits) {
-  return value << bits | value >> (64 - bits);
-}
-
 LAM_RULE uint64_t lam_xxh_absorb(uint64_t state, uint64_t word) {
   return lam_rotate(state + word * LAM_XXH_PRIME_2, 31) * LAM_XXH_PRIME_1;
 }

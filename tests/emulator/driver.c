@@ -212,6 +212,8 @@ void lam_driver_queue_destroy(lam_driver_queue *queue) {
 }
 
 lam_fault lam_driver_queue_wait(lam_driver_queue *queue) {
+  if (!queue) /* the default stream, on which nothing is ever queued */
+    return NULL;
   int64_t position = tasks_queued(queue);
   pthread_mutex_lock(&queue->run_lock);
   run_until(queue, position);

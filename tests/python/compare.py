@@ -28,7 +28,7 @@ def _leaf_values(array):
     if kind in (pa.binary(), pa.binary_view()):
         return array.cast(pa.large_binary())
     if pa.types.is_decimal(kind):
-        return array.cast(pa.decimal256(kind.precision, kind.scale))
+        return array.cast(pa.decimal256(kind.precision, kind.scale), safe=False)
     if pa.types.is_date64(kind):
         return array.cast(pa.date32())
     if pa.types.is_timestamp(kind) and kind.unit == "s":
