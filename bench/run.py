@@ -14,7 +14,9 @@ from pathlib import Path
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="+", help="G1 to G7, G9, C1 to C3; GU and CU are untuned")
+    parser.add_argument(
+        "rows", nargs="+", help="G1 to G7, G9, S1, S2, C1 to C3, C5, C6; GU and CU are untuned"
+    )
     parser.add_argument("--data", type=Path, default=Path("build/bench"), help="kept between runs")
     parser.add_argument("--scale", type=float, default=10, help="of TPC-H; the rest follows it")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -35,6 +37,7 @@ def main() -> None:
     os.environ["POLARS_MAX_THREADS"] = os.environ["KVIKIO_NTHREADS"] = str(arguments.threads)
     import cpu_rows
     import gpu_rows
+    import stage_rows
     from measure import HEADER, Result
     from tables import Data
 
@@ -48,7 +51,7 @@ def main() -> None:
         arguments.peers.split(","),
         arguments.text,
     )
-    rows = gpu_rows.ROWS | cpu_rows.ROWS
+    rows = gpu_rows.ROWS | cpu_rows.ROWS | stage_rows.ROWS
     unknown = [name for name in arguments.rows if name not in rows]
     if unknown:
         sys.exit(f"no row {unknown[0]}; there are {', '.join(rows)}")

@@ -29,8 +29,10 @@ typedef struct lam_batch_source {
 
 typedef struct lam_batch_sink {
   void *state;
-  /* These two take the schema and the batch, also on failure. */
-  lam_status (*open)(void *state, struct ArrowSchema *schema, lam_error *error);
+  /* These two take the schema and the batch, also on failure. To leave the stage its memory, a sink
+   * gathers at most `group_bytes` of rows before it writes them. */
+  lam_status (*open)(void *state, struct ArrowSchema *schema, int64_t group_bytes,
+                     lam_error *error);
   lam_status (*write)(void *state, struct ArrowDeviceArray *batch, lam_error *error);
   lam_status (*finish)(void *state, lam_error *error);
   /* For the sink's owner, not for a stage. Discards what was not finished; may be NULL. */

@@ -3,6 +3,10 @@
 
 #include <stdio.h>
 
+/* Encoding a row group takes several times its size. */
+enum { GROUP_SHARE = 48 };
+#define MOST_GROUP_BYTES (256 * LAM_MIB)
+
 lam_flat_type lam_flat_type_of(const lam_field *field) {
   lam_flat_type type = {.arrow = field->arrow, .width = field->type.arrow_width};
   if (field->layout == LAM_LAYOUT_BYTE_VIEWS)
@@ -125,7 +129,8 @@ lam_status lam_result_open_as(lam_stage *stage, const lam_batch_sink *sink,
                               const struct ArrowSchema *schema) {
   struct ArrowSchema copy;
   LAM_TRY(lam_arrow_schema_copy(schema, &copy, stage->error));
-  return sink->open(sink->state, &copy, stage->error);
+  return sink->open(sink->state, &copy, lam_min(stage->budget / GROUP_SHARE, MOST_GROUP_BYTES),
+                    stage->error);
 }
 
 lam_status lam_result_open(lam_stage *stage, const lam_batch_sink *sink,

@@ -88,10 +88,13 @@ typedef struct parquet_sink {
   lam_writer *writer;
 } parquet_sink;
 
-static lam_status open_writer(void *state, struct ArrowSchema *schema, lam_error *error) {
+static lam_status open_writer(void *state, struct ArrowSchema *schema, int64_t group_bytes,
+                              lam_error *error) {
   parquet_sink *sink = state;
   lam_sink bytes = sink->bytes;
   sink->bytes = (lam_sink){0};
+  if (!sink->options.row_group_bytes)
+    sink->options.row_group_bytes = group_bytes;
   lam_status status = sink->writer ? LAM_FAIL(error, LAM_ERROR_ARGUMENT, "the sink has been used")
                                    : lam_writer_open(sink->context, schema, &bytes, &sink->options,
                                                      &sink->writer, error);

@@ -10,7 +10,9 @@ typedef struct text_sink {
   struct ArrowSchema schema;
 } text_sink;
 
-static lam_status open_text(void *state, struct ArrowSchema *schema, lam_error *error) {
+static lam_status open_text(void *state, struct ArrowSchema *schema, int64_t group_bytes,
+                            lam_error *error) {
+  (void)group_bytes;
   text_sink *sink = state;
   sink->schema = *schema;
   schema->release = NULL;

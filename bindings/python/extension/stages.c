@@ -46,10 +46,13 @@ static lam_status next_batch(void *source, struct ArrowDeviceArray *batch, lam_e
   return check(result, gil, error);
 }
 
-static lam_status open_sink(void *sink, struct ArrowSchema *schema, lam_error *error) {
+static lam_status open_sink(void *sink, struct ArrowSchema *schema, int64_t group_bytes,
+                            lam_error *error) {
   PyGILState_STATE gil = PyGILState_Ensure();
   if (!PyErr_Occurred())
-    return check(PyObject_CallMethod(sink, "open", "N", wrap_schema(schema)), gil, error);
+    return check(
+        PyObject_CallMethod(sink, "open", "NL", wrap_schema(schema), (long long)group_bytes), gil,
+        error);
   schema->release(schema);
   return check(NULL, gil, error);
 }

@@ -74,13 +74,16 @@ class _Source:
 class _Sink:
     def __init__(self, context: object, target: Output, options: WriteOptions) -> None:
         self._context, self._target = context, _target(target)
-        self._options = _writer_options(options)
+        self._options = options
+        _writer_options(options)
         self._writer: object | None = None
         if isinstance(self._target, bytes):
             _lamella.check_output(self._target, options.get("overwrite", False))
 
-    def open(self, schema: object) -> None:
-        self._writer = _lamella.open_writer(self._context, schema, self._target, self._options)
+    def open(self, schema: object, group_bytes: int) -> None:
+        self._options["row_group_bytes"] = self._options.get("row_group_bytes") or group_bytes
+        options = _writer_options(self._options)
+        self._writer = _lamella.open_writer(self._context, schema, self._target, options)
 
     def write(self, batch: object) -> None:
         _lamella.writer_write(self._writer, batch, False)
