@@ -50,22 +50,32 @@ static lam_status write_links(void *state, lam_sorted slice) {
   return write_fields(job, job->options.pairs, fields, LAM_COUNT_OF(fields), slice.count);
 }
 
+static lam_status favour_long_texts(lam_dedup_job *job, lam_pairs claims) {
+  lam_mark mark = lam_stage_mark(job->stage);
+  for (int64_t first = 0, count; first < claims.count; first += count) {
+    lam_dedup_step step = job->common;
+    step.output = claims.items + first;
+    count = claims.count - first;
+    lam_field_step rows = {step.output, .of_value = true, .mask = UINT64_MAX};
+    LAM_TRY(lam_store_pick(&job->texts, &rows, 1, &count, step.texts));
+    lam_team_favour_long_texts(job->stage, count, true, &step);
+    LAM_TRY(lam_stage_rewind(job->stage, mark));
+  }
+  return LAM_OK;
+}
+
 /* Each linked row from `first` on makes a claim to stay. It may lower `*count`. */
 static lam_status add_claims(lam_dedup_job *job, int64_t first, int64_t *count) {
   lam_stage *stage = job->stage;
   lam_dedup_step step = job->common;
   lam_pairs members;
-  bool needs_lengths = job->options.keep == LAM_KEEP_LONGEST;
-  if (needs_lengths)
-    LAM_TRY(lam_store_range(&job->texts, first, count, &step.texts[0]));
   LAM_TRY(lam_forest_members(&job->forest, first, count, &members));
   step.pairs = members.items;
   step.first_row = first;
-  LAM_TRY(LAM_ZEROED(stage, step.numbers, members.count));
   LAM_TRY(LAM_TEMPORARY(stage, step.output, members.count));
-  if (needs_lengths)
-    lam_team_count_characters(stage, members.count, true, &step);
   lam_run_rank_members(stage, members.count, &step);
+  if (job->options.keep == LAM_KEEP_LONGEST)
+    LAM_TRY(favour_long_texts(job, (lam_pairs){step.output, members.count}));
   LAM_TRY(lam_sorter_add(&job->waiting, (lam_pairs){step.output, members.count}));
   if (!job->options.groups)
     return LAM_OK;

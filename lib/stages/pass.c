@@ -164,9 +164,10 @@ lam_status lam_pass_spans(lam_pass *pass, const lam_field *field, int64_t first,
 }
 
 lam_status lam_leaf_spans(lam_stage *stage, const lam_field *field, const struct ArrowArray *array,
-                          lam_span **spans) {
+                          lam_rows rows, lam_span **spans) {
   lam_node nodes[2];
-  LAM_TRY(LAM_TEMPORARY(stage, *spans, array->length));
-  return list_spans(stage, field, array, nodes, (lam_leaf_step){.stride = 1, .spans = *spans},
-                    array->length);
+  LAM_TRY(LAM_TEMPORARY(stage, *spans, rows.count));
+  return list_spans(stage, field, array, nodes,
+                    (lam_leaf_step){.rows = rows.positions, .stride = 1, .spans = *spans},
+                    rows.count);
 }

@@ -33,8 +33,8 @@ lam_status lam_pass_find(const lam_pass *pass, const char *name, const lam_field
 lam_status lam_pass_spans(lam_pass *pass, const lam_field *field, int64_t first, int64_t count,
                           int64_t stride, lam_span *spans);
 
-/* The same for one array of a leaf, whatever is above it. */
+/* The same for some rows of one array of a leaf, whatever is above it. */
 lam_status lam_leaf_spans(lam_stage *stage, const lam_field *field, const struct ArrowArray *array,
-                          lam_span **spans);
+                          lam_rows rows, lam_span **spans);
 
 #endif

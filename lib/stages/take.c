@@ -50,18 +50,13 @@ static lam_status take_fixed(const taking *work, int32_t width, int buffer, lam_
 }
 
 static lam_status take_by_spans(const taking *work, lam_array *array) {
-  lam_stage *stage = work->stage;
-  lam_span *all = NULL;
-  lam_op op = {.kind = LAM_OP_TAKE_FIXED,
-               .count = work->rows.count,
-               .width = sizeof *all,
-               .rows = work->rows.positions};
-  LAM_TRY(lam_leaf_spans(stage, work->field, work->from, &all));
-  LAM_TRY(LAM_TEMPORARY(stage, op.output, op.count * op.width));
-  op.array.values = (const uint8_t *)all;
-  lam_ops_map(&stage->ops, op);
+  lam_span *spans = NULL;
   lam_flat_type type = lam_flat_type_of(work->field);
-  return lam_array_from_spans(stage, &type, (const void *)op.output, op.count, array);
+  if (type.layout == LAM_LAYOUT_BITS)
+    return LAM_FAIL(work->stage->error, LAM_ERROR_UNSUPPORTED,
+                    "column \"%s\" is a dictionary of booleans", work->field->path);
+  LAM_TRY(lam_leaf_spans(work->stage, work->field, work->from, work->rows, &spans));
+  return lam_array_from_spans(work->stage, &type, spans, work->rows.count, array);
 }
 
 static lam_status take_views(const taking *work, lam_array *array) {

@@ -8,13 +8,15 @@
 typedef struct lam_leaf_step {
   lam_path path;
   const lam_node *nodes;
+  const int64_t *rows; /* NULL: those from `first` on */
   int64_t first;
   int64_t stride;
   lam_span *spans;
 } lam_leaf_step;
 
 LAM_STEP_RULE(list_spans, lam_leaf_step) {
-  int64_t position = lam_resolve(&step->path, step->nodes, step->first + i).position;
+  int64_t position =
+      lam_resolve(&step->path, step->nodes, step->rows ? step->rows[i] : step->first + i).position;
   const lam_node *node = &step->nodes[lam_path_nodes(&step->path) - 1];
   lam_span span = {NULL, LAM_NULL_SIZE};
   if (position >= 0 && node->layout == LAM_LAYOUT_FIXED) {

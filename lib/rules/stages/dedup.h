@@ -53,7 +53,7 @@ LAM_RULE int64_t lam_rank_in_run(const lam_dedup_step *step, int64_t i) {
   return rank;
 }
 
-/* These three are for teams, and add to zeroed numbers. */
+/* These two are for teams, and add to zeroed numbers. */
 LAM_STEP_RULE(hash_texts, lam_dedup_step) {
   if (team.rank * LAM_WORD <= step->texts[0][i].size)
     lam_atomic_add(&step->numbers[i], lam_span_hash(step->texts[0][i], team));
@@ -63,16 +63,6 @@ LAM_STEP_RULE(compare_texts, lam_dedup_step) {
   lam_span one = step->texts[0][i], other = step->texts[1][i];
   if (one.size != other.size || lam_spans_differ(one, other, team))
     LAM_ATOMIC_STORE(&step->numbers[i], 1);
-}
-
-LAM_STEP_RULE(count_characters, lam_dedup_step) {
-  lam_span text = step->texts[0][step->pairs[i].value];
-  int64_t count = team.rank == 0 ? text.size : 0;
-  for (int64_t at = team.rank * LAM_WORD; at < text.size; at += team.count * LAM_WORD) {
-    uint64_t word = lam_span_word(text, at);
-    count -= lam_count_bits(word & ~(word << 1) & step->shingling.wide_bits);
-  }
-  lam_atomic_add(&step->numbers[i], (uint64_t)count);
 }
 
 /* Each text's hash and row. */
@@ -161,13 +151,26 @@ LAM_STEP_RULE(choose_candidates, lam_dedup_step) {
   lam_emit_if(&step->emitter, i, is_wanted, key, 0);
 }
 
-/* From a member's group and item to its place among the group's claims to stay, and its row. */
+/* From a member's group and item to its claim to stay: the lowest key of a group wins. */
 LAM_STEP_RULE(rank_members, lam_dedup_step) {
   int64_t row = step->first_row + (int64_t)step->pairs[i].value;
-  uint64_t length = (uint64_t)lam_min((int64_t)step->numbers[i], UINT32_MAX);
   lam_pair claim = {step->pairs[i].key << LAM_HALF_BITS, (uint64_t)row};
-  claim.key |= row < step->against_rows ? 0 : UINT32_MAX - length;
+  claim.key |= row < step->against_rows ? 0 : UINT32_MAX;
   step->output[i] = claim;
+}
+
+/* For a team. Lowers a claim's key by the characters of its text. */
+LAM_STEP_RULE(favour_long_texts, lam_dedup_step) {
+  lam_span text = {step->texts[0][i].data, lam_min(step->texts[0][i].size, INT32_MAX)};
+  int64_t count = 0;
+  if ((int64_t)step->output[i].value < step->against_rows)
+    return;
+  for (int64_t at = team.rank * LAM_WORD; at < text.size; at += team.count * LAM_WORD) {
+    uint64_t word = lam_span_word(text, at);
+    count += lam_min(text.size - at, LAM_WORD) -
+             lam_count_bits(word & ~(word << 1) & step->shingling.wide_bits);
+  }
+  lam_atomic_add(&step->output[i].key, (uint64_t)-count);
 }
 
 LAM_STEP_RULE(drop_losers, lam_dedup_step) {

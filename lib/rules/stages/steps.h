@@ -32,7 +32,6 @@
   DO(link_to_first_positions, lam_edge_step)                                                       \
   DO(hash_texts, lam_dedup_step)                                                                   \
   DO(compare_texts, lam_dedup_step)                                                                \
-  DO(count_characters, lam_dedup_step)                                                             \
   DO(list_hashes, lam_dedup_step)                                                                  \
   DO(pair_with_first, lam_dedup_step)                                                              \
   DO(list_collisions, lam_dedup_step)                                                              \
@@ -43,6 +42,7 @@
   DO(pair_with_mates, lam_dedup_step)                                                              \
   DO(choose_candidates, lam_dedup_step)                                                            \
   DO(rank_members, lam_dedup_step)                                                                 \
+  DO(favour_long_texts, lam_dedup_step)                                                            \
   DO(drop_losers, lam_dedup_step)                                                                  \
   DO(list_survivors, lam_dedup_step)
 
