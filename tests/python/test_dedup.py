@@ -207,6 +207,12 @@ def test_long_texts_are_compared_a_part_at_a_time(backend):
     assert results.pairs == {(0, 2): jaccard(shingles(texts[0]), shingles(texts[2]))}
 
 
+def test_threads_share_a_pair_of_long_texts(cpu):
+    text = np.random.default_rng(0).integers(ord("a"), ord("z"), 1_500_023, np.uint8).tobytes()
+    results, _ = dedup(cpu, file_of([text, text[150_000:]]), threads=3)
+    assert results.pairs == {(0, 1): 0.9}
+
+
 def large_corpus(rows, size):
     draw = np.random.default_rng(0)
     letters = draw.integers(ord("a"), ord("z"), (rows, size), np.uint8)

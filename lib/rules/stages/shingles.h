@@ -142,6 +142,13 @@ LAM_RULE bool lam_shingle_is_at(const lam_overlap *overlap, lam_span text, lam_s
   return true;
 }
 
+/* Where probing starts, and whether the shingle belongs to this part. */
+LAM_RULE bool lam_shingle_place(const lam_overlap *overlap, uint64_t bits, uint32_t *place) {
+  uint64_t spread = (bits >> LAM_HALF_BITS) * overlap->part_count;
+  *place = (uint32_t)((uint64_t)(uint32_t)spread * overlap->slot_count >> LAM_HALF_BITS);
+  return spread >> LAM_HALF_BITS == overlap->part;
+}
+
 /* On the host, one thread fills a table. */
 LAM_RULE uint32_t lam_claim_slot(uint32_t *slot, uint32_t own) {
 #ifdef __CUDA_ARCH__
@@ -165,10 +172,10 @@ LAM_RULE bool lam_mark_in_both(uint32_t *slot) {
 LAM_RULE __attribute__((always_inline)) void lam_add_shingle(const lam_overlap *overlap,
                                                              lam_span text, lam_shingle shingle,
                                                              lam_overlap_cursor *cursor) {
-  uint64_t bits = lam_shingle_bits(shingle), spread = (bits >> LAM_HALF_BITS) * overlap->part_count;
-  if (spread >> LAM_HALF_BITS != overlap->part)
+  uint64_t bits = lam_shingle_bits(shingle);
+  uint32_t place;
+  if (!lam_shingle_place(overlap, bits, &place))
     return;
-  uint32_t place = (uint32_t)((uint64_t)(uint32_t)spread * overlap->slot_count >> LAM_HALF_BITS);
   uint32_t tag_mask = ~(cursor->position_mask | LAM_IN_BOTH);
   uint32_t own = ((uint32_t)bits & tag_mask) | (cursor->origin + shingle.start + 1);
   for (uint32_t left = overlap->slot_count; left > 0; left--) {
