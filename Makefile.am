@@ -51,6 +51,7 @@ include tools/local.am
 include bindings/python/local.am
 include tests/local.am
 include fuzz/local.am
+include bench/local.am
 
 include_flags = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -I$(srcdir)/kernels \
   -I$(srcdir)/kernels/runtime

@@ -60,8 +60,9 @@ LAM_DEVICE void spell_matches(gatherer *sink, const piece &input, match mine) {
   bool repeats =
       from_lane_before(mine.offset, sink->last_offset) == mine.offset && literal_length > 0;
   if (mine.length > 0)
-    *(sink->sequences_end - 1 - sink->sequence_count - lane_index()) = found_sequence{
-        (uint16_t)literal_length, (uint16_t)(repeats ? 0 : mine.offset), (uint16_t)mine.length};
+    *(sink->sequences_end - 1 - sink->sequence_count - lane_index()) =
+        found_sequence{(uint16_t)literal_length, (uint16_t)(repeats ? 0 : mine.offset),
+                       (uint16_t)(mine.length - SHORTEST_ZSTD_MATCH)};
   copy_literals(sink->literals, end - literal_length, input.bytes, mine.literal_start,
                 literal_length);
   sink->literal_count = from_last_lane(end);

@@ -10,8 +10,8 @@ enum { FEWEST_DESCRIBED_SEQUENCES = 48 };
 /* A piece's sequences are kept last first, which is the order they are written in. */
 struct found_sequence {
   uint16_t literal_length;
-  uint16_t offset; /* 0: that of the sequence before */
-  uint16_t match_length;
+  uint16_t offset;       /* 0: that of the sequence before */
+  uint16_t match_length; /* above the shortest, so that a whole piece fits */
 };
 
 /* Which code a length has is the last one whose baseline it reaches. Short ones are looked up. */
@@ -54,7 +54,7 @@ LAM_DEVICE coded_field code_field(const sequence_coder *coder, found_sequence fo
     return coded_field{floor_log2(value), low_bits(value, floor_log2(value)), floor_log2(value)};
   }
   bool is_match = field == MATCH_LENGTH;
-  uint32_t value = is_match ? found.match_length - SHORTEST_ZSTD_MATCH : found.literal_length;
+  uint32_t value = is_match ? found.match_length : found.literal_length;
   uint32_t code = coder->short_codes[is_match][min(value, LISTED_LENGTHS - 1U)];
   code += value < LISTED_LENGTHS ? 0 : floor_log2(value) + 1 - floor_log2(LISTED_LENGTHS);
   uint32_t extra_bits = rules_of[field].extra_bits[code];

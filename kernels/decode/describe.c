@@ -5,7 +5,7 @@ enum { MOST_TILE_ENTRIES = 1024, LEAST_TILE_ENTRIES = 8, VECTOR = 16, DELTA_TEXT
 #define TILE_BYTES (64 * LAM_KIB)
 
 typedef struct sizes {
-  int64_t pages, tiles, steps, room;
+  int64_t pages, tiles, steps, room, entries;
 } sizes;
 
 static int64_t scratch_bytes(const lam_value_type *type, const lam_page *page) {
@@ -56,11 +56,20 @@ static void describe_piece(lam_decoding *work, int32_t column, int32_t index, ui
                                 lam_page_bytes(piece, page, placed->dictionary, placed->range),
                             .piece = index,
                             .first_tile = (int32_t)used->tiles,
-                            .tile_entries = tile_entries(page, pages)};
+                            .tile_entries = tile_entries(page, pages),
+                            .first_entry = -1};
     int32_t levels = lam_page_level_bytes(page);
     next.body =
         page->is_compressed ? take_room(room, used, page->size - levels) : next.stored + levels;
-    next.scratch = take_room(room, used, scratch_bytes(&work->job->columns[column].type, page));
+    const lam_decode_column *wanted = &work->job->columns[column];
+    bool is_numbered = wanted->numbers_entries && page->type == LAM_DICTIONARY_PAGE;
+    next.scratch = take_room(room, used,
+                             is_numbered ? page->entries * (int64_t)sizeof(uint32_t)
+                                         : scratch_bytes(&wanted->type, page));
+    if (is_numbered) {
+      next.first_entry = (int32_t)used->entries;
+      used->entries += page->entries;
+    }
     if (page->type == LAM_DICTIONARY_PAGE)
       described.dictionary = (int32_t)used->pages;
     else
@@ -78,6 +87,7 @@ static sizes describe_columns(lam_decoding *work, uint8_t *room) {
   for (int32_t i = 0, piece = 0; i < work->job->column_count; i++) {
     const lam_decode_column *column = &work->job->columns[i];
     int32_t first_tile = (int32_t)used.tiles, first_step = (int32_t)used.steps;
+    used.entries = 0;
     for (int64_t j = 0; j < column->piece_count; j++)
       describe_piece(work, i, piece++, room, &used);
     used.steps += column->depth + lam_is_string_layout(column->type.layout);

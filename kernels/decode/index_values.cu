@@ -117,6 +117,12 @@ LAM_DEVICE bool index_page(const lam_decode_tables &tables, const lam_device_pag
     count = (uint32_t)(tables.values_before[end_tile] - tables.values_before[page.first_tile]);
   int encoding = page.header.encoding;
   index->count = count;
+  if (page.first_entry >= 0) {
+    index->data = page.scratch;
+    for (uint32_t i = (uint32_t)lane_index(); i < count; i += WARP_SIZE)
+      ((uint32_t *)page.scratch)[i] = (uint32_t)page.first_entry + i;
+    return true;
+  }
   if (encoding == LAM_RLE || encoding == LAM_RLE_DICTIONARY)
     return mark_runs(tables, page, end_tile, bytes);
   if (encoding == LAM_PLAIN && lam_plain_bytes(&type, count, 0) > bytes.size)

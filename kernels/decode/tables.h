@@ -61,6 +61,7 @@ typedef struct lam_device_page {
   int32_t piece;
   int32_t first_tile;
   int32_t tile_entries;
+  int32_t first_entry; /* of a dictionary whose entries are numbered; otherwise -1 */
 } lam_device_page;
 
 /* A page's values once they can be reached by number. Byte array N is

@@ -5,6 +5,9 @@
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* The runtime cannot make a device current and then restore "none", so that is left to the
  * driver's context stack. Its functions are looked up, because libcuda may not be installed. */
@@ -107,13 +110,23 @@ void lam_driver_free(void *memory) {
   fault_of(cudaFree(memory));
 }
 
+/* Huge pages are pinned several times as fast as the small ones that CUDA would allocate. */
 void *lam_driver_pin(size_t size) {
+  const size_t huge_page = 2 * LAM_MIB;
   void *memory = NULL;
-  return fault_of(cudaHostAlloc(&memory, size, cudaHostAllocDefault)) ? NULL : memory;
+  if (posix_memalign(&memory, size >= huge_page ? huge_page : (size_t)getpagesize(), size) != 0)
+    return NULL;
+  if (size >= huge_page)
+    madvise(memory, size, MADV_HUGEPAGE);
+  if (!fault_of(cudaHostRegister(memset(memory, 0, size), size, cudaHostRegisterMapped)))
+    return memory;
+  free(memory);
+  return NULL;
 }
 
 void lam_driver_unpin(void *memory) {
-  fault_of(cudaFreeHost(memory));
+  fault_of(cudaHostUnregister(memory));
+  free(memory);
 }
 
 lam_fault lam_driver_queue_create(lam_driver_queue **queue) {

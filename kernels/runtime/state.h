@@ -5,7 +5,7 @@
 #include "runtime/driver.h"
 #include <pthread.h>
 
-enum { LAM_RING_SLOTS = 32, LAM_STAGED_DOWNLOADS = 64 };
+enum { LAM_RING_SLOTS = 24, LAM_STAGED_DOWNLOADS = 64 };
 
 typedef struct lam_ring_slot {
   uint8_t *bytes; /* NULL until it is pinned */

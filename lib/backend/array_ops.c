@@ -49,7 +49,7 @@ lam_node lam_array_node(const lam_field *field, const lam_array *array) {
                     .values = array->parts[LAM_PART_VALUES].data,
                     .bytes = array->parts[LAM_PART_BYTES].data,
                     .length = array->length,
-                    .layout = lam_decoded_layout(field),
+                    .layout = array->holds_entries ? LAM_LAYOUT_FIXED : lam_decoded_layout(field),
                     .nullable = field->nullable};
 }
 
@@ -145,7 +145,7 @@ lam_status lam_ops_take(lam_ops *ops, const lam_field *field, lam_array *array, 
     return take_bits(ops, values, rows, &zeros, error);
   case LAM_LAYOUT_FIXED:
     op.kind = LAM_OP_TAKE_FIXED;
-    op.width = field->type.arrow_width;
+    op.width = array->holds_entries ? (int32_t)sizeof(uint32_t) : field->type.arrow_width;
     LAM_TRY(lam_ops_create(ops, rows.count * op.width, values, error));
     op.output = values->data;
     lam_ops_map(ops, op);

@@ -30,6 +30,9 @@ typedef struct lam_piece {
   int64_t text_bytes;    /* of the wanted byte arrays, if the footer tells; otherwise 0 */
   bool wants_dictionary; /* `range` is a dictionary page or empty, and its entries are the rows */
 
+  bool needs_entries; /* fails, with `has_plain_values`, at a page that is not dictionary-encoded */
+  bool has_plain_values;
+
   /* The pages listed so far: the dictionary first, and no data page without entries. */
   lam_bytes pages;
   int64_t listed_until; /* the offset of the next header, or 0 before the first */
@@ -53,6 +56,9 @@ typedef struct lam_decode_column {
   lam_piece *pieces;
   int64_t piece_count;
   int64_t rows;
+  /* The values are the numbers of their entries, counting through the pieces' dictionaries. `type`
+   * is then that of 32-bit integers. */
+  bool numbers_entries;
   lam_part destination; /* if set, where the values of a flat fixed-width column go */
 } lam_decode_column;
 

@@ -100,6 +100,9 @@ static lam_status add_page(lam_piece *piece, const lam_page_header *header, lam_
     if (page.entries == 0)
       return LAM_OK;
     piece->listed_entries += page.entries;
+    piece->has_plain_values = page.encoding != LAM_RLE_DICTIONARY;
+    if (piece->needs_entries && piece->has_plain_values)
+      return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED, "the page has no dictionary indices");
   } else {
     piece->found_dictionary = lam_page_range(&page);
   }

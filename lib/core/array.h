@@ -28,6 +28,7 @@ typedef struct lam_array {
   int64_t null_count; /* -1 if not known */
   int64_t offset;
   int32_t part_count;
+  bool holds_entries; /* for now 32-bit numbers of dictionary entries, in place of strings */
   lam_part parts[LAM_PART_COUNT];
   int64_t child_count;
   struct lam_array *children;

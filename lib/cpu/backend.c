@@ -64,8 +64,10 @@ static void end_ops(lam_ops *ops) {
   (void)ops;
 }
 
-LAM_VECTORISED static int64_t run_op(const lam_op *given) {
-  const lam_op op = *given;
+LAM_SPECIALISED int64_t run_op_of(const lam_op *given, int32_t width) {
+  lam_op op = *given;
+  op.width = width;
+  op.goes_in_order = true;
   int64_t total = 0;
 #define RUN(name)                                                                                  \
   case name:                                                                                       \
@@ -74,6 +76,15 @@ LAM_VECTORISED static int64_t run_op(const lam_op *given) {
     break;
   switch ((enum lam_op_kind)op.kind) { LAM_EACH_OP(RUN) }
   return total;
+}
+
+LAM_VECTORISED static int64_t run_op(const lam_op *op) {
+  enum { WIDE = 16 };
+  if (op->width == sizeof(uint32_t))
+    return run_op_of(op, sizeof(uint32_t));
+  if (op->width == sizeof(uint64_t))
+    return run_op_of(op, sizeof(uint64_t));
+  return op->width == WIDE ? run_op_of(op, WIDE) : run_op_of(op, op->width);
 }
 
 static void map(lam_ops *ops, const lam_op *op) {

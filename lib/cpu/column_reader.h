@@ -51,6 +51,7 @@ typedef struct lam_column_reader {
   lam_piece *piece;
   int64_t page; /* its number in the piece */
   int64_t rows_started;
+  int64_t entries_before; /* in the dictionaries of earlier pieces */
   lam_loaded_piece loaded;
   lam_codec_state codec;
   lam_buffer *rooms[LAM_ROOM_COUNT];

@@ -265,6 +265,11 @@ lam_status lam_values_load_dictionary(lam_column_reader *reader, const lam_page 
   become_plain(&reader->values, bytes, page->size);
   reader->dictionary =
       (lam_read_dictionary){.entries = entries, .bytes = bytes, .count = (uint32_t)page->entries};
+  if (reader->column->numbers_entries) {
+    for (int32_t i = 0; i < page->entries; i++)
+      lam_store(entries + i * width, (uint64_t)reader->entries_before++, sizeof(uint32_t));
+    return LAM_OK;
+  }
   return lam_reader_fault(reader, has_words
                                       ? list_words(reader, (void *)entries)
                                       : lam_values_fixed(reader, (uint32_t)page->entries, entries));

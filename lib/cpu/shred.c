@@ -106,23 +106,35 @@ static int64_t compact(uint8_t *values, const uint8_t *flags, int64_t count, int
   return width == 1 ? compact_of(values, flags, count, 1) : compact_of(values, flags, count, width);
 }
 
-static lam_fault_kind shred_each(shredding *work, int64_t first, int64_t count) {
-  lam_shredded *data = work->data;
-  const lam_path path = data->path;
-  const lam_node *last = &work->nodes[lam_path_nodes(&path) - 1];
+/* Takes the path and its nodes by value, so that what is constant in them is compiled in. */
+LAM_SPECIALISED lam_fault_kind shred_each_of(shredding *work, lam_path path, const lam_node *nodes,
+                                             int64_t first, int64_t count) {
+  const lam_node *last = &nodes[lam_path_nodes(&path) - 1];
+  uint8_t *definitions = work->data->definitions + work->entries, *output = work->values;
   int64_t width = lam_dense_width(&path.type);
-  lam_values values = data->values;
+  lam_values values = work->data->values;
   lam_fault_kind fault = LAM_FAULT_NONE;
   for (int64_t i = 0; i < count && !fault; i++) {
-    lam_entry entry = lam_resolve(&path, work->nodes, first + i);
-    data->definitions[work->entries + i] = entry.definition;
+    lam_entry entry = lam_resolve(&path, nodes, first + i);
+    definitions[i] = entry.definition;
     fault = (lam_fault_kind)entry.fault;
     if (entry.position >= 0)
-      fault = lam_gather_value(&path.type, last, entry.position,
-                               work->values + values.count++ * width, &values.text_bytes);
+      fault = lam_gather_value(&path.type, last, entry.position, output + values.count++ * width,
+                               &values.text_bytes);
   }
-  data->values = values;
+  work->data->values = values;
   return fault;
+}
+
+static lam_fault_kind shred_each(shredding *work, int64_t first, int64_t count) {
+  lam_path path = work->data->path;
+  if (path.depth - path.tail != 1)
+    return shred_each_of(work, path, work->nodes, first, count);
+  const lam_node nodes[] = {work->nodes[path.tail], work->nodes[lam_path_nodes(&path) - 1]};
+  path.tail = 0;
+  path.depth = 1;
+
+  return shred_each_of(work, path, nodes, first, count);
 }
 
 /* Levels come from the bitmaps a node at a time. All the slots are gathered, and the nulls then

@@ -43,6 +43,26 @@ lam_status lam_column_prepare(const lam_field *top, const lam_field *leaf, lam_a
   return LAM_OK;
 }
 
+/* Categories are decoded as the numbers of their entries, unless a slot could be left with no entry
+ * to refer to, or the filter needs their strings. */
+static void number_entries(const lam_batch *batch, int64_t index, lam_decode_column *column) {
+  const lam_field *leaf = batch->input->leaves[index];
+  bool suits = leaf->type.index_width && index < batch->input->schema.leaf_count &&
+               !batch->expands_categories && (leaf->nullable || leaf->levels.valid == 0);
+  for (int64_t i = 0; i < batch->input->filter_schema.leaf_count; i++)
+    suits &= batch->input->filter_leaves[i] != index;
+  if (!suits)
+    return;
+  lam_step *step = &column->steps[column->depth - 1];
+  column->numbers_entries = step->array->holds_entries = true;
+  column->type =
+      (lam_value_type){sizeof(uint32_t), sizeof(uint32_t), LAM_INT32, .layout = LAM_LAYOUT_FIXED};
+  step->layout = LAM_LAYOUT_FIXED;
+  step->array->part_count = part_count(step->layout);
+  for (int64_t i = 0; i < column->piece_count; i++)
+    column->pieces[i].needs_entries = true;
+}
+
 static lam_status prepare_column(lam_batch *batch, int64_t index, lam_error *error) {
   const lam_input *input = batch->input;
   const lam_field *top = input->leaves[index];
@@ -60,6 +80,7 @@ static lam_status prepare_column(lam_batch *batch, int64_t index, lam_error *err
   LAM_TRY(LAM_NEW(&batch->arena, column->pieces, count, error));
   for (; column->piece_count < count; column->piece_count++)
     column->pieces[column->piece_count] = pieces[column->piece_count * input->leaf_count + index];
+  number_entries(batch, index, column);
   const lam_part *whole = batch->reader->destinations;
   if (whole && is_returned && whole[place].owner) {
     int64_t width = column->type.arrow_width;
@@ -116,6 +137,16 @@ lam_status lam_batch_decode(void *state, int64_t index, lam_error *error) {
   if (context->backend->on_device && batch->reader->options.host_output)
     return lam_array_to_host(&batch->array, error);
   return LAM_OK;
+}
+
+bool lam_batch_met_plain_categories(const lam_batch *batch) {
+  bool met = false;
+  for (int64_t i = 0; i < batch->job.column_count; i++) {
+    const lam_decode_column *column = &batch->job.columns[i];
+    for (int64_t j = 0; j < column->piece_count; j++)
+      met |= column->pieces[j].needs_entries && column->pieces[j].has_plain_values;
+  }
+  return met;
 }
 
 void lam_batch_free(lam_batch *batch) {

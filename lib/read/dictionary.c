@@ -79,7 +79,7 @@ static lam_status join_entries(building *work, lam_values entries, lam_array *di
   dictionary->part_count = LAM_PART_BYTES + 1;
   LAM_TRY(LAM_TAKE(&work->ops->scratch, op.numbers, op.count + 1, work->error));
   lam_ops_map(work->ops, op);
-  LAM_TRY(lam_ops_offsets(work->ops, work->column->type.layout, op.numbers, op.count,
+  LAM_TRY(lam_ops_offsets(work->ops, lam_decoded_layout(work->leaf), op.numbers, op.count,
                           &dictionary->parts[LAM_PART_VALUES], &total, work->error));
   LAM_TRY(lam_ops_create(work->ops, total, &dictionary->parts[LAM_PART_BYTES], work->error));
   op.kind = LAM_OP_JOIN_TEXTS;
@@ -103,8 +103,11 @@ static lam_status place_indices(building *work, const lam_chunk *chunk, lam_rows
                     work->leaf->path, chunk->dictionary.count, bits);
   }
   lam_part *indices = &array->parts[LAM_PART_VALUES];
+  lam_node entries = array->holds_entries ? lam_array_node(work->leaf, array) : (lam_node){0};
   LAM_TRY(lam_ops_create(work->ops, array->length * type->index_width, indices, work->error));
   array->part_count = LAM_PART_VALUES + 1;
+  array->holds_entries = false;
+  rows.count = chunk->has_dictionary ? rows.count : 0;
   if (rows.count < array->length)
     lam_ops_map(work->ops,
                 (lam_op){.kind = LAM_OP_FILL, .count = indices->size, .output = indices->data});
@@ -112,6 +115,7 @@ static lam_status place_indices(building *work, const lam_chunk *chunk, lam_rows
                                   .count = rows.count,
                                   .width = type->index_width,
                                   .rows = rows.positions,
+                                  .array = entries,
                                   .bytes = chunk->indices,
                                   .output = indices->data});
   return LAM_OK;
@@ -129,11 +133,12 @@ static lam_status build(building *work, lam_array *array) {
                         .chunks = &chunk,
                         .chunk_count = 1};
   LAM_TRY(decode_seeds(work));
-  if (array->null_count > 0)
+  if (array->null_count > 0 && !array->holds_entries)
     LAM_TRY(valid_rows(work, array, &rows));
-  LAM_TRY(
-      list_texts(work, &work->seeds, (lam_rows){NULL, work->seeds.length, false}, &chunk.seeds));
-  LAM_TRY(list_texts(work, array, rows, &chunk.data.values));
+  LAM_TRY(list_texts(work, &work->seeds, (lam_rows){NULL, work->seeds.length, false},
+                     array->holds_entries ? &chunk.data.values : &chunk.seeds));
+  if (!array->holds_entries)
+    LAM_TRY(list_texts(work, array, rows, &chunk.data.values));
   LAM_TRY(ops->backend->wait_ops(ops, work->error));
   LAM_TRY(ops->backend->build_dictionaries(&job, work->error));
   LAM_TRY(LAM_NEW(&work->batch->arena, array->dictionary, 1, work->error));

@@ -94,6 +94,7 @@ static lam_status start_batch(lam_reader *reader, bool *started, lam_error *erro
   if (!batch)
     return LAM_FAIL_MEMORY(error);
   batch->reader = reader;
+  batch->expands_categories = reader->expands_categories;
   batch->arena.pool = batch->spans.pool = batch->pieces.pool = context->host;
   lam_status status = lam_plan_batch(reader, batch, error);
   *started = status == LAM_OK && batch->rows > 0;
@@ -158,6 +159,15 @@ static bool shrink(lam_reader *reader, const lam_batch *batch) {
     reader->is_tight = true;
     reader->window = 1;
   }
+  return true;
+}
+
+/* After a batch failed: whether it can be tried again in another way. */
+static bool adapt(lam_reader *reader, const lam_batch *batch, lam_status status) {
+  if (status == LAM_ERROR_UNSUPPORTED && lam_batch_met_plain_categories(batch))
+    reader->expands_categories = true;
+  else if (status != LAM_ERROR_MEMORY || !shrink(reader, batch))
+    return false;
   drop_batches(reader);
   rewind_to(reader, batch);
   return true;
@@ -189,7 +199,7 @@ static lam_status advance(lam_reader *reader, lam_error *error) {
       if (batch->array.length > 0)
         break;
       reader->current = NULL;
-    } else if (status == LAM_ERROR_MEMORY && shrink(reader, batch)) {
+    } else if (adapt(reader, batch, status)) {
       status = LAM_OK;
     } else if (status == LAM_ERROR_MEMORY && !batch->job.too_large) {
       lam_error_at(error, status, "%s: a row, or the pages that hold it, cannot be read",

@@ -68,6 +68,7 @@ typedef struct lam_batch {
   int64_t scanned_until;
   int64_t bytes;
   int64_t bytes_fetched;
+  bool expands_categories;
   lam_decode_job job;
   lam_array array;
   lam_array filter_array;
@@ -88,6 +89,8 @@ struct lam_reader {
   int64_t window;  /* batches under way at once */
   int64_t row_cap; /* learnt from batches that turned out too large */
   bool is_tight;   /* memory was refused: one batch and one column at a time */
+
+  bool expands_categories; /* a dictionary column had plain pages: decode such columns as strings */
 
   lam_batch *oldest, *newest;
   int64_t batches_under_way;
@@ -129,6 +132,7 @@ lam_status lam_prune_group(lam_reader *reader, lam_error *error);
 
 /* batch.c */
 lam_status lam_batch_decode(void *batch, int64_t index, lam_error *error);
+bool lam_batch_met_plain_categories(const lam_batch *batch);
 void lam_batch_free(lam_batch *batch);
 
 /* Sets up the decoding of a leaf below `top`, which is a top-level field or the leaf itself. */

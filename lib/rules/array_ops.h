@@ -18,7 +18,7 @@
   DO(LAM_OP_LIST_TEXTS)    /* rows' strings as lam_texts */                                        \
   DO(LAM_OP_TEXT_SIZES)    /* numbers = the sizes of lam_texts */                                  \
   DO(LAM_OP_JOIN_TEXTS)    /* lam_texts' bytes, each at its number */                              \
-  DO(LAM_OP_PLACE_INDICES) /* 32-bit values, as integers of `width` bytes at their rows */         \
+  DO(LAM_OP_PLACE_INDICES) /* 32-bit numbers, by `array` if any, in `width` bytes at rows */       \
   DO(LAM_OP_FILL)          /* bytes of `number` */                                                 \
   DO(LAM_OP_COMPARE)       /* truths from here on, 0 or 1 for each row  */                         \
   DO(LAM_OP_COMPARE_COLUMNS)                                                                       \
@@ -41,7 +41,8 @@ typedef struct lam_op {
   uint8_t domain;
   uint8_t accepted; /* outcomes that are true */
   bool is_text;
-  bool is_bulky; /* an item is worth many threads */
+  bool goes_in_order; /* one thread takes all items, so a copy may spill over later ones */
+  bool is_bulky;      /* an item is worth many threads */
   int32_t width;
   int64_t count;
   int64_t number;
@@ -101,6 +102,18 @@ LAM_RULE int64_t lam_take_bits(const lam_op *op, int64_t byte) {
   }
   op->output[byte] = (uint8_t)bits;
   return zeros;
+}
+
+LAM_RULE void lam_take_bytes(const lam_op *op, int64_t i, lam_team team) {
+  enum { SHORT_COPY = 48 };
+  int64_t size = op->numbers[i + 1] - op->numbers[i];
+  if (size == 0)
+    return;
+  const uint8_t *from = op->array.bytes + lam_node_start(&op->array, op->rows[i]);
+  if (op->goes_in_order && size <= SHORT_COPY)
+    memcpy(op->output + op->numbers[i], from, SHORT_COPY);
+  else
+    lam_team_copy(op->output + op->numbers[i], from, size, team);
 }
 
 LAM_RULE int64_t lam_fix_list(const lam_op *op, int64_t row, lam_team team) {
@@ -177,12 +190,11 @@ LAM_RULE __attribute__((always_inline)) int64_t lam_op_apply(const lam_op *op, i
     op->numbers[i] = lam_row_size(array, op->rows ? op->rows[i] : i);
     break;
   case LAM_OP_NARROW:
-    lam_store(op->output + i * op->width, (uint64_t)op->numbers[i], op->width);
+    lam_store(op->output + i * op->width, (uint64_t)op->numbers[i],
+              (int)lam_min(op->width, LAM_WORD));
     break;
   case LAM_OP_TAKE_BYTES:
-    if (op->rows[i] >= 0)
-      lam_team_copy(op->output + op->numbers[i], array->bytes + lam_node_start(array, op->rows[i]),
-                    op->numbers[i + 1] - op->numbers[i], team);
+    lam_take_bytes(op, i, team);
     break;
   case LAM_OP_TAKE_ELEMENTS:
     for (int64_t at = team.rank; at < op->numbers[i + 1] - op->numbers[i]; at += team.count)
@@ -203,8 +215,10 @@ LAM_RULE __attribute__((always_inline)) int64_t lam_op_apply(const lam_op *op, i
     lam_team_copy(op->output + op->numbers[i], texts[i].data, texts[i].size, team);
     break;
   case LAM_OP_PLACE_INDICES:
-    lam_store(op->output + (op->rows ? op->rows[i] : i) * op->width,
-              ((const uint32_t *)op->bytes)[i], op->width);
+    lam_store(
+        op->output + (op->rows ? op->rows[i] : i) * op->width,
+        ((const uint32_t *)op->bytes)[array->values ? ((const uint32_t *)array->values)[i] : i],
+        (int)lam_min(op->width, LAM_WORD));
     break;
   case LAM_OP_FILL:
     op->output[i] = (uint8_t)op->number;

@@ -116,6 +116,20 @@ LAM_RULE uint32_t lam_next_character(lam_text text, uint32_t at, bool is_text) {
   return at;
 }
 
+/* Where a byte next occurs, or the text's size. */
+LAM_RULE uint32_t lam_find_byte(lam_text text, uint32_t at, uint8_t byte) {
+  uint64_t ones = UINT64_MAX / UINT8_MAX;
+  for (; at + LAM_WORD <= text.size; at += LAM_WORD) {
+    uint64_t differences = lam_load64(text.data + at) ^ ones * byte;
+    uint64_t equal = (differences - ones) & ~differences & ones << (LAM_BYTE_BITS - 1);
+    if (equal)
+      return at + (uint32_t)lam_bit_width(equal & (0 - equal)) / LAM_BYTE_BITS - 1;
+  }
+  while (at < text.size && text.data[at] != byte)
+    at++;
+  return at;
+}
+
 /* On a mismatch, only the last `%` need take one more character. */
 LAM_RULE bool lam_like(lam_text text, const uint16_t *pattern, int64_t count, bool is_text) {
   int64_t step = 0, retry_step = -1;
@@ -130,7 +144,10 @@ LAM_RULE bool lam_like(lam_text text, const uint16_t *pattern, int64_t count, bo
       at = lam_next_character(text, at, is_text && wanted == LAM_LIKE_ANY_ONE);
       step++;
     } else if (retry_step >= 0) {
-      at = retry_at = lam_next_character(text, retry_at, is_text);
+      retry_at = lam_next_character(text, retry_at, is_text);
+      if (pattern[retry_step] < LAM_LIKE_ANY_RUN)
+        retry_at = lam_find_byte(text, retry_at, (uint8_t)pattern[retry_step]);
+      at = retry_at;
       step = retry_step;
     } else {
       return false;

@@ -72,10 +72,8 @@ def decode(data, offset):
     return _read(file, STRUCT), file.tell()
 
 
-def _varint(number):
-    return (
-        bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
-    )
+def varint(number):
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
 
 
 def _wire(value):
@@ -89,13 +87,13 @@ def encode(value):
     if wire in (TRUE, FALSE, BYTE):
         return struct.pack("b", value if wire == BYTE else wire)
     if wire in _INTEGERS:
-        return _varint(value << 1 ^ value >> 63)
+        return varint(value << 1 ^ value >> 63)
     if wire == DOUBLE:
         return struct.pack("<d", value)
     if wire == BINARY:
-        return _varint(len(value)) + value
+        return varint(len(value)) + value
     if wire == LIST:
-        header = bytes([0xF0 | (_wire(value[0]) if value else STRUCT)]) + _varint(len(value))
+        header = bytes([0xF0 | (_wire(value[0]) if value else STRUCT)]) + varint(len(value))
         return header + b"".join(map(encode, value))
     fields = (
         bytes([_wire(item)]) + encode(field) + (b"" if isinstance(item, bool) else encode(item))

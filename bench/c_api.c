@@ -1,0 +1,85 @@
+/* Times a whole-table read and a write to memory through the C API, and prints each run's seconds.
+ *
+ *   c_api FILE cpu|cuda THREADS RUNS */
+#include <lamella/lamella.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+  FILE_ARGUMENT = 1,
+  DEVICE_ARGUMENT,
+  THREADS_ARGUMENT,
+  RUNS_ARGUMENT,
+  ARGUMENT_COUNT,
+  DECIMAL = 10
+};
+
+static lam_error error;
+
+static void must(lam_status status) {
+  if (status != LAM_OK) {
+    (void)fprintf(stderr, "%s\n", error.message);
+    exit(EXIT_FAILURE);
+  }
+}
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static lam_table *read_table(lam_context *context, const char *path) {
+  lam_file *file = NULL;
+  lam_reader *reader = NULL;
+  lam_table *table = NULL;
+  must(lam_file_open_path(context, path, &file, &error));
+  must(lam_reader_open(context, &file, 1, NULL, &reader, &error));
+  must(lam_table_read(reader, &table, &error));
+  lam_reader_close(reader);
+  lam_file_release(file);
+  return table;
+}
+
+static void write_table(lam_context *context, const lam_table *table, lam_memory_output *output) {
+  struct ArrowSchema schema;
+  lam_sink sink;
+  lam_writer *writer = NULL;
+  must(lam_table_schema(table, &schema, &error));
+  must(lam_sink_to_memory(output, &sink, &error));
+  must(lam_writer_open(context, &schema, &sink, NULL, &writer, &error));
+  for (int64_t i = 0; i < lam_table_batches(table); i++) {
+    struct ArrowDeviceArray batch;
+    must(lam_table_batch(table, i, &batch, &error));
+    must(lam_writer_write(writer, &batch, &error));
+  }
+  must(lam_writer_finish(writer, &error));
+  lam_writer_close(writer);
+  schema.release(&schema);
+}
+
+int main(int count, char **arguments) {
+  if (count != ARGUMENT_COUNT) {
+    (void)fputs("usage: c_api FILE cpu|cuda THREADS RUNS\n", stderr);
+    return 2;
+  }
+  lam_context_options options = {
+      .device = strcmp(arguments[DEVICE_ARGUMENT], "cuda") == 0 ? LAM_DEVICE_CUDA : LAM_DEVICE_CPU,
+      .threads = (int32_t)strtol(arguments[THREADS_ARGUMENT], NULL, DECIMAL)};
+  lam_context *context = NULL;
+  lam_memory_output output = {0};
+  must(lam_context_create(&options, &context, &error));
+  for (long runs = strtol(arguments[RUNS_ARGUMENT], NULL, DECIMAL); runs > 0; runs--) {
+    double start = now();
+    lam_table *table = read_table(context, arguments[FILE_ARGUMENT]);
+    double middle = now();
+    write_table(context, table, &output);
+    printf("%lld %.6f %.6f\n", (long long)lam_table_rows(table), middle - start, now() - middle);
+    lam_table_release(table);
+  }
+  free(output.bytes);
+  lam_context_release(context);
+  return 0;
+}
