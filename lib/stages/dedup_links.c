@@ -70,6 +70,7 @@ static lam_dedup_step step_on(const lam_dedup_job *job, lam_sorted slice) {
   lam_dedup_step step = job->common;
   step.pairs = slice.pairs;
   step.before = slice.before;
+  step.omitted = slice.omitted;
   return step;
 }
 

@@ -128,6 +128,7 @@ static void keep_history(lam_sorter *sorter, const lam_pair *pairs, int64_t coun
   while (first > 0 && pairs[first - 1].key == pairs[count - 1].key)
     first--;
   sorter->history_count = lam_min(count - first, LAM_COUNT_OF(sorter->history));
+  sorter->omitted = (first == 0 ? sorter->omitted : 0) + count - first - sorter->history_count;
   memcpy(sorter->history, pairs + count - sorter->history_count,
          (size_t)sorter->history_count * sizeof *pairs);
   sorter->history[0] = pairs[first];
@@ -137,6 +138,7 @@ static lam_status merge(lam_sorter *sorter, lam_sorted *slice) {
   lam_stage *stage = sorter->stage;
   lam_pair *merged = NULL;
   slice->before = sorter->history_count;
+  slice->omitted = sorter->omitted;
   int64_t count = slice->before + slice->count;
   LAM_TRY(LAM_TAKE(&stage->host, merged, count, stage->error));
   memcpy(merged, sorter->history, (size_t)slice->before * sizeof *merged);
@@ -162,7 +164,7 @@ lam_status lam_sorter_drain(lam_sorter *sorter, int64_t most,
   bool is_merged = sorter->run_count > 0;
   LAM_TRY(is_merged ? start_merge(sorter) : sort_in_place(sorter));
   for (int64_t first = 0; first < sorter->total; first += most) {
-    lam_sorted slice = {NULL, lam_min(sorter->total - first, most), first};
+    lam_sorted slice = {NULL, lam_min(sorter->total - first, most), first, 0};
     LAM_TRY(lam_stage_progress(stage, first, sorter->total));
     if (is_merged)
       LAM_TRY(merge(sorter, &slice));

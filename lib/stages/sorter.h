@@ -17,7 +17,7 @@ typedef struct lam_sorter {
   struct lam_run *heap;
   int64_t run_count;
   lam_pair history[LAM_FULL_BUCKET + 1];
-  int64_t history_count;
+  int64_t history_count, omitted;
 } lam_sorter;
 
 /* A slice of the result. Before it lie `before` earlier pairs: the last one and, of those with its
@@ -26,6 +26,7 @@ typedef struct lam_sorted {
   const lam_pair *pairs;
   int64_t count;
   int64_t before;
+  int64_t omitted; /* pairs with that key that are missing after the first */
 } lam_sorted;
 
 lam_sorter lam_sorter_make(lam_stage *stage, int32_t key_bits);

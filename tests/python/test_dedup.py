@@ -193,7 +193,7 @@ def test_a_template_gives_each_row_a_bounded_number_of_mates(backend, cpu):
     data = file_of([f"{template}{row}" for row in range(300)] + [template] * 300)
     results, summary = dedup(backend, data)
     assert results.rows == [0] and summary.large_buckets > 0
-    assert len(results.pairs) < 300 * 299 / 8
+    assert len(results.pairs) < 300 * 299 / 4
     small, small_summary = dedup(cpu, data, memory="1MiB")
     assert (small, small_summary.large_buckets) == (results, summary.large_buckets)
     assert small_summary.scratch_bytes > 0

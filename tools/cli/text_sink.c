@@ -2,6 +2,8 @@
 #include "stage_job.h"
 #include "text/printer.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 typedef struct text_sink {
@@ -32,6 +34,11 @@ static lam_status write_text(void *state, struct ArrowDeviceArray *batch, lam_er
 static lam_status finish_text(void *state, lam_error *error) {
   text_sink *sink = state;
   LAM_TRY(lam_printer_finish(&sink->printer, error));
+  if (sink->printer.formulas > 0)
+    fprintf(stderr,
+            "lamella: a ' now starts %" PRId64
+            " values that a spreadsheet would run; --keep-formulas leaves them as they are\n",
+            sink->printer.formulas);
   if (!sink->bytes.commit)
     return LAM_OK;
   return lam_error_at(error, sink->bytes.commit(sink->bytes.state, error), "%s", sink->bytes.name);

@@ -5,10 +5,9 @@
 #include "rules/stages/forest.h"
 #include "rules/stages/shingles.h"
 
-enum {
-  LAM_FULL_BUCKET = 64, /* each of a bucket's first rows is compared with all before it */
-  LAM_NEAR_MATES = 3    /* and a later one with the first, and this many before it */
-};
+/* Each of a bucket's first rows is compared with all before it. A later one gets the first row and
+ * the nearest before it, and the fewer of those the later it is. */
+enum { LAM_FULL_BUCKET = 64, LAM_LEAST_MATES = 2 };
 
 enum lam_wave { LAM_WAVE_ALL, LAM_WAVE_FIRST, LAM_WAVE_REST };
 
@@ -17,6 +16,7 @@ typedef struct lam_dedup_step {
   lam_shingling shingling;
   const lam_pair *pairs; /* of item 0; sorted pairs have `before` others before them */
   int64_t before;
+  int64_t omitted; /* from the first run of those */
   int64_t first_row;
   int64_t against_rows;
   const lam_span *texts[2];
@@ -127,15 +127,18 @@ LAM_STEP_RULE(list_signed_rows, lam_dedup_step) {
 
 /* Each row with its mates. The first number counts the buckets that are too large. */
 LAM_STEP_RULE(pair_with_mates, lam_dedup_step) {
-  int64_t rank = lam_rank_in_run(step, i);
-  int64_t count = rank < LAM_FULL_BUCKET ? rank : LAM_NEAR_MATES + 1;
+  int64_t back = lam_rank_in_run(step, i);
+  int64_t rank = back + (back == step->before + i ? step->omitted : 0);
+  int64_t count = rank <= LAM_FULL_BUCKET
+                      ? rank
+                      : lam_max(LAM_FULL_BUCKET * LAM_FULL_BUCKET / rank, LAM_LEAST_MATES);
   lam_pair *mates = lam_emit_many(&step->emitter, i, count);
   for (int64_t mate = 0; mates && mate < count; mate++) {
-    uint64_t row = step->pairs[i - (mate == 0 ? rank : mate)].value;
+    uint64_t row = step->pairs[i - (mate == 0 ? back : mate)].value;
     lam_pair candidate = {lam_two_rows(step, step->pairs[i].value, row), 0};
     mates[mate] = candidate;
   }
-  if (mates && rank == LAM_FULL_BUCKET)
+  if (mates && rank == LAM_FULL_BUCKET + 1)
     lam_atomic_add(step->numbers, 1);
 }
 
