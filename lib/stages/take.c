@@ -148,8 +148,9 @@ lam_status lam_array_take(lam_stage *stage, const lam_field *field, const struct
     return take_views(&work, array);
   if (field->layout >= LAM_LAYOUT_STRUCT)
     return take_nested(&work, array);
-  int parts = field->layout == LAM_LAYOUT_NULL
-                  ? 0
-                  : LAM_PART_VALUES + 1 + lam_is_string_layout(field->layout);
+  /* The back ends' `take` reads past short strings, into padding that only Lamella's have. */
+  if (lam_is_string_layout(field->layout))
+    return take_by_spans(&work, array);
+  int parts = field->layout == LAM_LAYOUT_NULL ? 0 : LAM_PART_VALUES + 1;
   return take_flat(&work, field->layout, field->type.arrow_width, LAM_PART_VALUES, parts, array);
 }

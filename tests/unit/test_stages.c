@@ -151,6 +151,17 @@ static lam_status run_dedup(lam_context *context) {
   return LAM_OK;
 }
 
+static lam_status keep_last_row(lam_context *context) {
+  kept_column rows = {0};
+  lam_batch_sink sink = sink_to(&rows);
+  texts[offsets[ROWS - 1]] = 'z';
+  lam_status status = lam_dedup(context, &source, &sink,
+                                &(lam_dedup_options){.text = "text", .exact = true}, NULL, &error);
+  ck_assert_int_eq(rows.count, DISTINCT + 1);
+  ck_assert_int_eq(rows.values[DISTINCT], ROWS - 1);
+  return status;
+}
+
 static lam_status run_components(lam_context *context) {
   kept_column groups = {.column = 1};
   lam_batch_sink sink = sink_to(&groups);
@@ -191,6 +202,12 @@ START_TEST(any_refused_allocation_fails_cleanly_or_is_worked_around) {
 }
 END_TEST
 
+/* For AddressSanitizer: these buffers have no padding. */
+START_TEST(the_last_string_of_a_buffer_is_taken) {
+  ck_assert_int_eq(in_context(keep_last_row), LAM_OK);
+}
+END_TEST
+
 START_TEST(a_source_that_changes_between_passes_is_an_error) {
   table.rows_lost_each_pass = 1;
   ck_assert_int_eq(in_context(run_dedup), LAM_ERROR_INVALID);
@@ -210,6 +227,7 @@ int main(void) {
   tcase_add_checked_fixture(tests, fill_table, NULL);
   tcase_set_timeout(tests, 0);
   tcase_add_loop_test(tests, any_refused_allocation_fails_cleanly_or_is_worked_around, 0, 2);
+  tcase_add_test(tests, the_last_string_of_a_buffer_is_taken);
   tcase_add_test(tests, a_source_that_changes_between_passes_is_an_error);
   tcase_add_test(tests, a_batch_on_another_device_is_refused);
   suite_add_tcase(suite, tests);
