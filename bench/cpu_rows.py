@@ -48,7 +48,7 @@ def write_case(data: Data, row: str, name: str, codec: str) -> Result:
                 raise AssertionError(f"{engine} lost rows")
 
         work = partial(engines.WRITERS[engine], engines.native(engine, table), path, codec)
-        return timed(partial(work, data.threads), check, data.repeats, best)
+        return timed(partial(work, data.threads), check, data.repeats, best, path)
 
     timings = race(data, run)
     size = sizes["lamella"] / data.file(name, "pyarrow", codec).stat().st_size

@@ -46,11 +46,9 @@ def convert_case(data: Data, name: str, source: Path, table: pa.Table) -> Result
     target = data.folder / "written.parquet"
 
     def measure(work: partial[object]) -> Timing:
-        def run() -> None:
-            target.unlink(missing_ok=True)
-            work()
-
-        return timed(run, lambda _: check_equal(pq.read_table(target), table), data.repeats)
+        return timed(
+            work, lambda _: check_equal(pq.read_table(target), table), data.repeats, output=target
+        )
 
     def convert(device: str) -> Timing:
         command = ["lamella", "convert", source, "-o", target, "--no-sync", "--device", device]
@@ -59,7 +57,7 @@ def convert_case(data: Data, name: str, source: Path, table: pa.Table) -> Result
     peers = {}
     if "polars" in data.peers:
         peers["polars"] = measure(partial(convert_with_polars, source, target))
-    notes = [f"{device} {convert(device)}" for device in devices() if len(devices()) > 1]
+    notes = [f"{device} {convert(device)}" for device in devices()[1:]]
     return Result("CLI", f"convert {name}", table.nbytes, convert("auto"), peers, notes)
 
 

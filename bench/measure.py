@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
 
 import pyarrow as pa
@@ -54,11 +55,17 @@ class Result:
 
 
 def timed(
-    work: Callable[[], T], check: Callable[[T], object], repeats: int, best: float = float("inf")
+    work: Callable[[], T],
+    check: Callable[[T], object],
+    repeats: int,
+    best: float = float("inf"),
+    output: Path | None = None,
 ) -> Timing:
-    """The first run is checked, and is the warm-up. Freeing a result is not timed."""
+    """The first run is checked, and is the warm-up. Freeing a result or output is not timed."""
     seconds = []
     for run in range(repeats + 1):
+        if output:
+            output.unlink(missing_ok=True)
         start = time.perf_counter()
         result = work()
         seconds.append(time.perf_counter() - start)

@@ -140,7 +140,7 @@ static bool claim(lam_pool *pool, int64_t size) {
 static lam_buffer *reuse(lam_pool *pool, int64_t size) {
   lam_buffer *block = NULL;
   pthread_mutex_lock(&pool->lock);
-  for (int i = 0; i < NEARBY_CLASSES && !block; i++)
+  for (int i = 0; i < (pool->options.on_device ? 2 : 1) * NEARBY_CLASSES && !block; i++)
     block = pop_kept(pool, class_of(size) + i);
   pthread_mutex_unlock(&pool->lock);
   return block;

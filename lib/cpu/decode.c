@@ -1,6 +1,8 @@
 /* Decoding on threads: a column for each task, and a page in cache from its codec to Arrow. */
 #include "cpu/column_reader.h"
 
+#include <stdlib.h>
+
 enum { ROOM = LAM_BLOCK + LAM_UNPACK_SLACK };
 
 static lam_levels greatest_levels(const lam_column_reader *reader) {
@@ -126,20 +128,49 @@ static lam_status read_column(lam_decode_job *job, int64_t index, bool counts_on
   return status;
 }
 
-static lam_status decode_column(void *job, int64_t index, lam_error *error) {
-  return read_column(job, index, false, error);
+typedef struct ranked {
+  int64_t bytes;
+  int64_t column;
+} ranked;
+
+typedef struct reading {
+  lam_decode_job *job;
+  bool counts_only;
+  ranked *order;
+} reading;
+
+static int larger_first(const void *left, const void *right) {
+  const ranked *a = left, *b = right;
+  return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1)
+                              : (a->column > b->column) - (a->column < b->column);
 }
 
-static lam_status count_column(void *job, int64_t index, lam_error *error) {
-  return read_column(job, index, true, error);
+static lam_status read_next(void *state, int64_t index, lam_error *error) {
+  const reading *work = state;
+  return read_column(work->job, work->order[index].column, work->counts_only, error);
+}
+
+/* The largest column starts first, or the batch would wait for it at the end. */
+static lam_status read_columns(lam_decode_job *job, bool counts_only, lam_error *error) {
+  lam_arena arena = {.pool = job->context->host};
+  reading work = {job, counts_only, NULL};
+  LAM_TRY(LAM_NEW(&arena, work.order, job->column_count, error));
+  for (int64_t i = 0; i < job->column_count; i++) {
+    work.order[i].column = i;
+    for (int64_t j = 0; j < job->columns[i].piece_count; j++)
+      work.order[i].bytes += job->columns[i].pieces[j].range.size;
+  }
+  qsort(work.order, (size_t)job->column_count, sizeof *work.order, larger_first);
+  lam_status status = lam_workers_loop(job->context->workers, job->column_count, job->threads,
+                                       read_next, &work, error);
+  lam_arena_clear(&arena);
+  return status;
 }
 
 lam_status lam_cpu_decode(lam_decode_job *job, lam_error *error) {
-  return lam_workers_loop(job->context->workers, job->column_count, job->threads, decode_column,
-                          job, error);
+  return read_columns(job, false, error);
 }
 
 lam_status lam_cpu_count_rows(lam_decode_job *job, lam_error *error) {
-  return lam_workers_loop(job->context->workers, job->column_count, job->threads, count_column, job,
-                          error);
+  return read_columns(job, true, error);
 }

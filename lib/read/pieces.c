@@ -4,6 +4,7 @@
 
 #define HEADER_WINDOW 512
 #define SMALL_PAGES_WINDOW (32 * LAM_KIB)
+#define COUNTING_TASK_BYTES (8 * LAM_MIB)
 enum { COUNTING_SHARE = 4 /* of the budget */ };
 
 static lam_piece whole_chunk(const lam_reader *reader, int64_t leaf) {
@@ -48,28 +49,54 @@ static lam_range from_to(lam_range first, lam_range last) {
   return (lam_range){first.offset, last.offset + last.size - first.offset};
 }
 
-/* Has the back end count the rows of `count` pages from `first` on. */
-static lam_status count_rows(lam_reader *reader, const lam_chunk_plan *plan, lam_piece piece,
-                             lam_page *pages, lam_row_range some, lam_error *error) {
-  piece.dictionary = plan->dictionary;
-  piece.range = from_to(lam_page_range(&pages[some.first]),
-                        lam_page_range(&pages[some.first + some.count - 1]));
+typedef struct counting {
+  lam_reader *reader;
+  int64_t leaf;
+  lam_page *pages;
+  int64_t count;
+  int64_t pages_per_task;
+} counting;
+
+static lam_status count_rows(void *state, int64_t task, lam_error *error) {
+  const counting *work = state;
+  lam_reader *reader = work->reader;
+  int64_t first = task * work->pages_per_task,
+          count = lam_min(work->count - first, work->pages_per_task);
+  lam_page *pages = work->pages + first;
+  lam_piece piece = whole_chunk(reader, work->leaf);
+  piece.dictionary = reader->group.chunks[work->leaf].dictionary;
+  piece.range = from_to(lam_page_range(pages), lam_page_range(&pages[count - 1]));
   piece.entries = INT64_MAX;
-  piece.first_page = some.first;
-  piece.starts_row = some.first == 0;
+  piece.first_page = first;
+  piece.starts_row = first == 0;
   piece.page_rows = -1;
   lam_step step = {.field = piece.leaf, .layout = LAM_LAYOUT_NULL};
   lam_decode_column column = {
       .type = piece.leaf->type, .steps = &step, .depth = 1, .pieces = &piece, .piece_count = 1};
   lam_decode_job job = {.context = reader->context, .columns = &column, .column_count = 1};
   lam_status status = reader->context->backend->count_rows(&job, error);
-  int64_t skipped = lam_piece_page_count(&piece) - some.count;
-  if (status == LAM_OK && skipped != (plan->dictionary.size > 0))
+  int64_t skipped = lam_piece_page_count(&piece) - count;
+  if (status == LAM_OK && skipped != (piece.dictionary.size > 0))
     status = lam_piece_fault(&piece, -1, LAM_FAULT_ROWS, error);
-  for (int64_t i = 0; i < some.count && status == LAM_OK; i++)
-    pages[some.first + i].rows = lam_piece_pages(&piece)[skipped + i].rows;
+  for (int64_t i = 0; i < count && status == LAM_OK; i++)
+    pages[i].rows = lam_piece_pages(&piece)[skipped + i].rows;
   lam_bytes_clear(&piece.pages);
   return status;
+}
+
+/* Has the back end count the rows in the pages of a list, as many at once as the budget allows. */
+static lam_status count_pages(counting work, lam_error *error) {
+  const lam_context *context = work.reader->context;
+  bool on_device = context->backend->on_device;
+  int64_t largest = 0, room = work.reader->budget / COUNTING_SHARE;
+  for (int64_t i = 0; i < work.count; i++)
+    largest = lam_max(largest, (int64_t)work.pages[i].size + work.pages[i].stored_size);
+  largest += (int64_t)sizeof(lam_page);
+  work.pages_per_task =
+      lam_max((on_device ? room : lam_min(room, COUNTING_TASK_BYTES)) / largest, 1);
+  int64_t width = on_device ? 1 : lam_min(room / (work.pages_per_task * largest), context->threads);
+  return lam_workers_loop(context->workers, lam_divide_up(work.count, work.pages_per_task), width,
+                          count_rows, &work, error);
 }
 
 static lam_status place_scanned(lam_reader *reader, int64_t leaf, const lam_piece *scanned,
@@ -81,12 +108,8 @@ static lam_status place_scanned(lam_reader *reader, int64_t leaf, const lam_piec
     plan->dictionary = lam_page_range(pages++);
     count--;
   }
-  for (int64_t first = 0, end = 0; first < count && pages[first].rows < 0; first = end) {
-    for (int64_t bytes = 0; end < count && bytes <= reader->budget / COUNTING_SHARE / 2; end++)
-      bytes += (int64_t)pages[end].size + pages[end].stored_size + (int64_t)sizeof(lam_page);
-    LAM_TRY(count_rows(reader, plan, whole_chunk(reader, leaf), pages,
-                       (lam_row_range){first, end - first}, error));
-  }
+  if (count > 0 && pages->rows < 0)
+    LAM_TRY(count_pages((counting){reader, leaf, pages, count, 0}, error));
   lam_page_place *places = NULL;
   LAM_TRY(LAM_NEW(&reader->group.arena, places, count + 1, error));
   for (int64_t i = 0; i < count; rows += pages[i++].rows)

@@ -21,7 +21,7 @@ enum {
 #define GPU_LEAST_JOIN_BYTES (64 * LAM_MIB)
 #define GPU_JOIN_BYTES (768 * LAM_MIB)
 #define GPU_LEAST_SPLIT_BYTES (384 * LAM_MIB)
-#define GPU_SPLIT_BYTES (1536 * LAM_MIB)
+#define GPU_SPLIT_BYTES (4 * LAM_GIB)
 #define LARGEST_ESTIMATE (LAM_GIB * LAM_KIB * LAM_KIB)
 
 static int64_t clamp(double value, int64_t least, int64_t most) {
@@ -127,7 +127,8 @@ static lam_status load_group(lam_reader *reader, lam_error *error) {
     lam_status status = load_chunk(reader, input->leaves[i], &group->chunks[i], error);
     LAM_TRY(lam_piece_error(&place, -1, status, error));
     bytes += (double)group->chunks[i].bytes;
-    group->has_lists |= input->leaves[i]->levels.repetition > 0;
+    group->needs_counting |=
+        input->leaves[i]->levels.repetition > 0 && group->chunks[i].chunk.offset_index_length <= 0;
     group->largest_chunk_bytes = lam_max(group->largest_chunk_bytes, group->chunks[i].bytes);
   }
   group->bytes = clamp(bytes, 1, LARGEST_ESTIMATE);
@@ -185,13 +186,13 @@ static batch_sizes choose_sizes(const lam_reader *reader) {
   batch_sizes sizes = {clamp(total / GPU_LEAST_BATCHES, GPU_LEAST_JOIN_BYTES, GPU_JOIN_BYTES),
                        GPU_SPLIT_BYTES, GPU_WINDOW};
   /* Splitting a list without a page index costs a pass to count its rows. */
-  if (!group->has_lists)
+  if (!group->needs_counting)
     sizes.split = lam_max(sizes.join + sizes.join / 2, GPU_LEAST_SPLIT_BYTES);
   if (!reader->context->backend->on_device) {
     double task = (double)clamp(total / threads / 2, CPU_LEAST_TASK_BYTES, CPU_SPLIT_BYTES);
     sizes.split = threads > 1 ? clamp(task / share, 1, CPU_SPLIT_BYTES) : CPU_SPLIT_BYTES;
     sizes.join = CPU_JOIN_BYTES;
-    sizes.window = (int64_t)(2 * threads * share) + 2;
+    sizes.window = (int64_t)(threads * (reader->destinations ? 2 : 1 + share)) + 2;
   }
   sizes.split = lam_max(lam_min(sizes.split, reader->budget / BUDGET_SHARE), 1);
   sizes.join = lam_min(sizes.join, sizes.split);

@@ -49,7 +49,7 @@ typedef struct lam_group_plan {
   lam_chunk_plan *chunks;
   int64_t bytes;
   int64_t largest_chunk_bytes;
-  bool has_lists;
+  bool needs_counting;   /* to be split */
   lam_row_range *wanted; /* ascending */
   int64_t wanted_count;
 } lam_group_plan;

@@ -61,7 +61,8 @@ class Backend:
         return file.getvalue()
 
     def command(self, name, *arguments):
-        return [*WRAPPER, self.program, name, "--device", self.device, *map(str, arguments)]
+        wrapper = WRAPPER if self.name == "gpu" else []
+        return [*wrapper, self.program, name, "--device", self.device, *map(str, arguments)]
 
     def attempt(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "env": COMMAND_ENVIRONMENT, **options}

@@ -9,7 +9,7 @@ LAMELLA_BACKENDS  some of cpu,emulator,gpu. A GPU that is named here must exist;
                   tests are skipped where there is none
 LAMELLA_CORPUS    a folder with apache/ and edge/, files from other writers; else those are skipped
 LAMELLA_SEEDS     the seeds of the property tests, as FIRST:END; by default 0:40
-LAMELLA_WRAPPER   a command to run the command line under, such as compute-sanitizer
+LAMELLA_WRAPPER   a command to run the command line under on a GPU, such as compute-sanitizer
 """
 
 import gc
