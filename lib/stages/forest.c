@@ -17,13 +17,14 @@ static int64_t window_count(const lam_forest *forest) {
 
 static lam_forest_step step_of(const lam_forest *forest, int64_t window) {
   int64_t base = window * forest->window_nodes, rest = forest->nodes - base;
-  return (lam_forest_step){.parents = forest->parents.data,
-                           .base = (uint64_t)base,
-                           .count =
-                               forest->window_nodes ? lam_min(rest, forest->window_nodes) : rest,
-                           .members = forest->members,
-                           .roots = forest->roots.data,
-                           .roots_before = forest->roots_before.data};
+  return (lam_forest_step){
+      .parents = forest->parents.data,
+      .base = (uint64_t)base,
+      .count = forest->window_nodes ? lam_min(rest, forest->window_nodes) : rest,
+      .is_ordered_by_hash = forest->stage->ops.backend->on_device && !forest->window_nodes,
+      .members = forest->members,
+      .roots = forest->roots.data,
+      .roots_before = forest->roots_before.data};
 }
 
 lam_status lam_forest_grow(lam_forest *forest, int64_t nodes) {
@@ -75,7 +76,8 @@ static lam_status receive(lam_forest *forest, int64_t window, enum queue_kind ki
 
 lam_status lam_forest_link(lam_forest *forest, lam_pairs links) {
   if (!forest->window_nodes) {
-    lam_forest_step step = {.parents = forest->parents.data, .links = links.items};
+    lam_forest_step step = step_of(forest, 0);
+    step.links = links.items;
     lam_run_link_nodes(forest->stage, links.count, &step);
     return LAM_OK;
   }
@@ -132,6 +134,11 @@ lam_status lam_forest_finish(lam_forest *forest, const uint64_t *members) {
   forest->members = members;
   if (!forest->window_nodes) {
     lam_forest_step step = step_of(forest, 0);
+    if (step.is_ordered_by_hash) {
+      lam_run_flatten_trees(forest->stage, step.count, &step);
+      lam_run_find_lowest_nodes(forest->stage, step.count, &step);
+      lam_run_adopt_lowest_nodes(forest->stage, step.count, &step);
+    }
     return count_roots(forest, &step);
   }
   LAM_TRY(lam_vector_reserve(forest->stage, &forest->parents, size, 0, size));

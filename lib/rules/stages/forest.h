@@ -2,7 +2,11 @@
  * node of its tree, whatever the order of the links.
  *
  * The parents may cover only a window of the nodes, from `base` on. A node below it counts as a
- * root, and a link between two of those is left over for their own window. */
+ * root, and a link between two of those is left over for their own window.
+ *
+ * When a GPU links a path all at once, that order makes one chain of it, which a thread must then
+ * walk alone. So a forest without windows may order its nodes by hash, which keeps any tree
+ * shallow, and move each root to the lowest node after the last link. */
 #ifndef LAM_RULES_STAGES_FOREST_H
 #define LAM_RULES_STAGES_FOREST_H
 
@@ -13,6 +17,7 @@ typedef struct lam_forest_step {
   uint64_t *parents;
   uint64_t base;
   int64_t count; /* of parents */
+  bool is_ordered_by_hash;
   int64_t first; /* the node of item 0, counted from `base` */
   lam_pair *links;
   const uint64_t *members; /* the nodes that count, from node 0 on; NULL: all */
@@ -42,14 +47,19 @@ LAM_RULE uint64_t lam_find_root(uint64_t *parents, uint64_t base, uint64_t node)
   return node;
 }
 
+/* No two nodes tie, as lam_mix is one to one. */
+LAM_RULE bool lam_node_is_above(const lam_forest_step *step, uint64_t node, uint64_t other) {
+  return step->is_ordered_by_hash ? lam_mix(node) > lam_mix(other) : node > other;
+}
+
 /* A link of a node to itself does nothing. Each link becomes one of those, unless left over. */
 LAM_STEP_RULE(link_nodes, lam_forest_step) {
   uint64_t high = step->links[i].key, low = step->links[i].value;
   while (high != low) {
     uint64_t one = lam_find_root(step->parents, step->base, high);
     uint64_t other = lam_find_root(step->parents, step->base, low);
-    high = one > other ? one : other;
-    low = one > other ? other : one;
+    high = lam_node_is_above(step, one, other) ? one : other;
+    low = high == one ? other : one;
     if (high == low || high < step->base)
       break;
     uint64_t parent = lam_atomic_swap_if(&step->parents[high - step->base], high, low);
@@ -59,6 +69,28 @@ LAM_STEP_RULE(link_nodes, lam_forest_step) {
     step->links[i].key = high;
     step->links[i].value = low;
   }
+}
+
+/* Three steps that end the order by hash. Here only a node's own thread stores its parent, so that
+ * no racing store replaces the root. */
+LAM_STEP_RULE(flatten_trees, lam_forest_step) {
+  uint64_t root = (uint64_t)i;
+  for (uint64_t parent; (parent = LAM_ATOMIC_LOAD(&step->parents[root])) != root;)
+    root = parent;
+  LAM_ATOMIC_STORE(&step->parents[i], root);
+}
+
+/* A root now points at its lowest node, but still comes before that by hash. */
+LAM_STEP_RULE(find_lowest_nodes, lam_forest_step) {
+  uint64_t root = LAM_ATOMIC_LOAD(&step->parents[i]);
+  if (lam_node_is_above(step, (uint64_t)i, root))
+    lam_atomic_lower(&step->parents[root], (uint64_t)i);
+}
+
+LAM_STEP_RULE(adopt_lowest_nodes, lam_forest_step) {
+  uint64_t root = step->parents[i];
+  if (lam_node_is_above(step, (uint64_t)i, root))
+    step->parents[i] = step->parents[root];
 }
 
 /* An item is a word of the set of roots. */

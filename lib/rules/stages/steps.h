@@ -23,6 +23,9 @@
   DO(list_keys, lam_map_step)                                                                      \
   DO(plant_nodes, lam_forest_step)                                                                 \
   DO(link_nodes, lam_forest_step)                                                                  \
+  DO(flatten_trees, lam_forest_step)                                                               \
+  DO(find_lowest_nodes, lam_forest_step)                                                           \
+  DO(adopt_lowest_nodes, lam_forest_step)                                                          \
   DO(mark_roots, lam_forest_step)                                                                  \
   DO(label_nodes, lam_forest_step)                                                                 \
   DO(list_members, lam_forest_step)                                                                \
