@@ -24,12 +24,13 @@ const char *lam_fault_text(lam_fault_kind fault) {
 
 lam_status lam_piece_error(const lam_piece *piece, int64_t page, lam_status status,
                            lam_error *error) {
-  bool has_dictionary =
-      lam_piece_page_count(piece) > 0 && lam_piece_pages(piece)->type == LAM_DICTIONARY_PAGE;
   const char *file = lam_source_name(piece->source);
 #define PLACE "%s: row group %" PRId64 ", column \"%s\""
   if (page < 0)
     return lam_error_at(error, status, PLACE, file, piece->row_group, piece->leaf->path);
+  /* Not sooner: while a piece is fetched, another thread may be growing its list of pages. */
+  bool has_dictionary =
+      lam_piece_page_count(piece) > 0 && lam_piece_pages(piece)->type == LAM_DICTIONARY_PAGE;
   if (page == 0 && has_dictionary)
     return lam_error_at(error, status, PLACE ", dictionary page", file, piece->row_group,
                         piece->leaf->path);
