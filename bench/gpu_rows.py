@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from cpu_rows import wide_file
-from measure import Result, Timing, check_equal, timed
+from measure import Result, check_equal, timed
 from tables import MATRIX, UNTUNED, Data
 
 CHECKED_PEER_ROWS = 20_000
@@ -63,10 +63,14 @@ def read_files(
 
     work = partial(lamella.read, paths, columns=columns, device="cuda", threads=data.threads)
     ours = timed(work, lambda found: check_equal(pa.table(found), table), data.repeats)
+    notes = [] if columns else [floor_note(sum(path.stat().st_size for path in paths), True)]
     peers = {}
     if peer(data):
-        peers["libcudf"] = timed(partial(peer(data).read, paths, columns), check_ends, data.repeats)
-    notes = [] if columns else [floor_note(sum(path.stat().st_size for path in paths), True)]
+        theirs = partial(peer(data).read, paths, columns)
+        codec = pq.read_metadata(paths[0]).row_group(0).column(0).compression.lower()
+        notes += peer(data).use_fastest(theirs, codec)
+        peers["libcudf"] = timed(theirs, check_ends, data.repeats)
+        peer(data).use("default")
     return Result(row, case, table.nbytes, ours, peers, notes)
 
 
@@ -80,7 +84,8 @@ def output_buffer(size: int) -> io.BytesIO:
     return io.BytesIO(bytes(size))
 
 
-def write_with_peer(data: Data, source: Path, codec: str, page_bytes: int) -> tuple[Timing, int]:
+def write_with_peer(data: Data, source: Path, codec: str, page_bytes: int, result: Result) -> int:
+    """Adds libcudf's time to the result, and returns the size of its file."""
     table, file = peer(data).read([source]), output_buffer(int(data.scale * 5e8))
 
     def work() -> int:
@@ -92,7 +97,10 @@ def write_with_peer(data: Data, source: Path, codec: str, page_bytes: int) -> tu
         if engines.rows_in(pa.py_buffer(file.getbuffer()[:size])) != table.num_rows():
             raise AssertionError("libcudf lost rows")
 
-    return timed(work, check, data.repeats), file.tell()
+    result.notes += peer(data).use_fastest(work, codec)
+    result.peers["libcudf"] = timed(work, check, data.repeats)
+    peer(data).use("default")
+    return file.tell()
 
 
 def write_table(
@@ -118,7 +126,7 @@ def write_table(
         fragments = written[0].fragments * table.num_columns
         result.notes.append(f"{ours.median / fragments * 1e9:.0f} ns a fragment")
     if peer(data):
-        result.peers["libcudf"], size = write_with_peer(data, source, codec, page_bytes)
+        size = write_with_peer(data, source, codec, page_bytes, result)
         result.notes.append(f"{written[0].bytes / size:.2f} of libcudf's size")
     return result
 

@@ -1,7 +1,9 @@
 """libcudf through pylibcudf, with a memory pool whose peak can be read."""
 
 import io
-from collections.abc import Sequence
+import os
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,37 @@ from rmm.pylibrmm.stream import DEFAULT_STREAM
 
 POOL = rmm.mr.PoolMemoryResource(rmm.mr.CudaMemoryResource(), initial_pool_size=8 << 30)
 rmm.mr.set_current_device_resource(POOL)
+
+# Who compresses and decompresses: nvCOMP's policy, and the share of the host's threads.
+SETTINGS = {
+    "default": ("STABLE", "OFF"),
+    "its own kernels": ("OFF", "OFF"),
+    "large pages on the host": ("STABLE", "AUTO"),
+    "host and GPU together": ("STABLE", "HYBRID"),
+}
+
+
+def use(setting: str) -> None:
+    """libcudf reads these variables in every call."""
+    policy, host = SETTINGS[setting]
+    os.environ["LIBCUDF_NVCOMP_POLICY"] = policy
+    os.environ["LIBCUDF_HOST_COMPRESSION"] = os.environ["LIBCUDF_HOST_DECOMPRESSION"] = host
+
+
+def use_fastest(work: Callable[[], object], codec: str) -> list[str]:
+    """Tries each setting once. Returns a note if one beats the default by more than noise."""
+
+    def seconds(setting: str) -> float:
+        use(setting)
+        start = time.perf_counter()
+        work()
+        return (time.perf_counter() - start) * (0.97 if setting == "default" else 1)
+
+    seconds("default")
+    # Its own kernels know only Snappy.
+    best = min((name for name in SETTINGS if codec == "snappy" or "own" not in name), key=seconds)
+    use(best)
+    return [] if best == "default" else [f"libcudf with {best}"]
 
 
 def read(paths: Sequence[Path], columns: list[str] | None = None) -> Any:

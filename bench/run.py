@@ -34,7 +34,8 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     # The peers read these when they are imported.
-    os.environ["POLARS_MAX_THREADS"] = os.environ["KVIKIO_NTHREADS"] = str(arguments.threads)
+    for name in ("POLARS_MAX_THREADS", "KVIKIO_NTHREADS", "LIBCUDF_NUM_HOST_WORKERS"):
+        os.environ[name] = str(arguments.threads)
     import cpu_rows
     import front_end_rows
     import gpu_rows
