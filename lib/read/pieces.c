@@ -5,7 +5,10 @@
 #define HEADER_WINDOW 512
 #define SMALL_PAGES_WINDOW (32 * LAM_KIB)
 #define COUNTING_TASK_BYTES (8 * LAM_MIB)
-enum { COUNTING_SHARE = 4 /* of the budget */ };
+enum {
+  COUNTING_SHARE = 4,  /* of the budget */
+  LARGE_PAGE_SHARE = 8 /* of a batch */
+};
 
 static lam_piece whole_chunk(const lam_reader *reader, int64_t leaf) {
   const lam_group_plan *group = &reader->group;
@@ -205,12 +208,43 @@ static lam_status drop_unused_dictionary(lam_reader *reader, lam_piece *piece, i
   return status;
 }
 
-static lam_status narrow_piece(lam_reader *reader, int64_t leaf, lam_row_range rows,
-                               lam_piece *piece, lam_error *error) {
+static lam_status place_pages(lam_reader *reader, int64_t leaf, lam_error *error) {
   lam_chunk_plan *plan = &reader->group.chunks[leaf];
   LAM_TRY(lam_load_offset_index(reader, plan, &reader->group.arena, error));
-  if (!plan->pages)
-    LAM_TRY(scan_chunk(reader, leaf, error));
+  return plan->pages ? LAM_OK : scan_chunk(reader, leaf, error);
+}
+
+lam_status lam_end_with_page(lam_reader *reader, lam_row_range *rows, int64_t most_rows,
+                             lam_error *error) {
+  const lam_group_plan *group = &reader->group;
+  const lam_chunk_plan *coarsest = NULL;
+  double largest =
+      (double)group->bytes / (double)group->rows * (double)rows->count / LARGE_PAGE_SHARE;
+  for (int64_t leaf = 0; leaf < group->input->leaf_count; leaf++) {
+    LAM_TRY(place_pages(reader, leaf, error));
+    const lam_chunk_plan *plan = &group->chunks[leaf];
+    double page_bytes =
+        (double)plan->chunk.meta_data.total_uncompressed_size / (double)plan->page_count;
+    if (page_bytes > largest) {
+      largest = page_bytes;
+      coarsest = plan;
+    }
+  }
+  if (!coarsest)
+    return LAM_OK;
+  const lam_page_place *last =
+      &coarsest->pages[page_of_row(coarsest, rows->first + rows->count - 1)];
+  if (last[1].first_row - rows->first <= most_rows)
+    rows->count = last[1].first_row - rows->first;
+  else if (last->first_row > rows->first)
+    rows->count = last->first_row - rows->first;
+  return LAM_OK;
+}
+
+static lam_status narrow_piece(lam_reader *reader, int64_t leaf, lam_row_range rows,
+                               lam_piece *piece, lam_error *error) {
+  const lam_chunk_plan *plan = &reader->group.chunks[leaf];
+  LAM_TRY(place_pages(reader, leaf, error));
   int64_t first = page_of_row(plan, rows.first);
   /* The last row may run on into the page in which the next one starts. */
   int64_t last = page_of_row(plan, rows.first + rows.count - plan->pages_start_rows);

@@ -230,6 +230,21 @@ static lam_status add_span(lam_reader *reader, lam_batch *batch, lam_row_range r
   return LAM_OK;
 }
 
+/* Cuts the rows with which a batch starts down to an even share of them. */
+static lam_status cut_first_span(lam_reader *reader, batch_sizes sizes, double row_bytes,
+                                 lam_row_range *rows, lam_error *error) {
+  int64_t wanted = rows->count, most = clamp((double)sizes.split / row_bytes, 1, reader->row_cap);
+  rows->count = lam_divide_up(wanted, lam_divide_up(wanted, most));
+  reader->window = sizes.window;
+  if (rows->count == wanted || reader->context->backend->on_device)
+    return LAM_OK;
+  double budget_rows = (double)reader->budget / row_bytes;
+  most = clamp(budget_rows / BUDGET_SHARE, 1, lam_min(reader->row_cap, wanted));
+  LAM_TRY(lam_end_with_page(reader, rows, most, error));
+  reader->window = clamp(budget_rows / (double)rows->count / 2, 1, sizes.window);
+  return LAM_OK;
+}
+
 lam_status lam_plan_batch(lam_reader *reader, lam_batch *batch, lam_error *error) {
   batch->start = reader->position;
   batch->table_row = reader->planned_rows;
@@ -241,10 +256,8 @@ lam_status lam_plan_batch(lam_reader *reader, lam_batch *batch, lam_error *error
     batch_sizes sizes = choose_sizes(reader);
     double row_bytes = (double)group->bytes / (double)group->rows;
     if (batch->rows == 0) {
-      int64_t most = clamp((double)sizes.split / row_bytes, 1, reader->row_cap);
-      rows.count = lam_divide_up(rows.count, lam_divide_up(rows.count, most));
+      LAM_TRY(cut_first_span(reader, sizes, row_bytes, &rows, error));
       batch->input = group->input;
-      reader->window = sizes.window;
     } else if (rows.count > reader->row_cap - batch->rows ||
                (double)batch->bytes + row_bytes * (double)rows.count > (double)sizes.join ||
                batch->pieces.size / (int64_t)sizeof(lam_piece) >= MOST_PIECES ||

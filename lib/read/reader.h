@@ -123,6 +123,11 @@ lam_status lam_plan_batch(lam_reader *reader, lam_batch *batch, lam_error *error
 lam_status lam_plan_pieces(lam_reader *reader, lam_row_range rows, lam_piece *pieces,
                            lam_error *error);
 
+/* A page that two batches share is decompressed twice. Where pages are large, this moves the end of
+ * the rows to the end of one, if that leaves at most `most_rows`. */
+lam_status lam_end_with_page(lam_reader *reader, lam_row_range *rows, int64_t most_rows,
+                             lam_error *error);
+
 /* Reads a chunk's offset index into its places. They stay NULL if it has none that is sound. */
 lam_status lam_load_offset_index(lam_reader *reader, lam_chunk_plan *plan, lam_arena *arena,
                                  lam_error *error);

@@ -162,6 +162,15 @@ def test_a_row_group_ten_times_the_memory_limit(backend, tmp_path):
     assert 0 < max(usage.peak_host_bytes, usage.peak_device_bytes) <= limit
 
 
+def test_threads_do_not_each_fetch_the_same_huge_page(cpu):
+    table = pa.table({"x": np.random.default_rng(0).random(5_000_000)})
+    options = {"data_page_size": 16 * MEBIBYTE, "max_rows_per_page": len(table)}
+    data = pyarrow_write(table, row_group_size=len(table), use_dictionary=False, **options)
+    batches = cpu.scan(data, threads=16)
+    assert_same(pa.table(batches), table)
+    assert batches.stats.bytes_fetched < 1.01 * len(data)
+
+
 def test_a_row_that_cannot_fit_names_the_option(backend, tmp_path):
     pq.write_table(repeated_texts(1, 8 * MEBIBYTE), tmp_path / "in.parquet", store_schema=False)
     assert "--memory" in backend.fail("cat", tmp_path / "in.parquet", "--memory", "4MiB")
