@@ -47,6 +47,7 @@ include kernels/encode/local.am
 include kernels/stages/local.am
 include tests/emulator/local.am
 include lib/text/local.am
+include lib/dataset/local.am
 include tools/local.am
 include bindings/python/local.am
 include tests/local.am
@@ -56,7 +57,8 @@ include bench/local.am
 include_flags = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -I$(srcdir)/kernels \
   -I$(srcdir)/kernels/runtime
 host_flags = -pthread -fvisibility=hidden $(WARNING_FLAGS) $(SANITIZER_FLAGS)
-AM_CPPFLAGS = $(include_flags) $(CODEC_CFLAGS) $(THRIFT_CFLAGS) $(PYTHON_CFLAGS) $(CHECK_CFLAGS)
+AM_CPPFLAGS = $(include_flags) $(CODEC_CFLAGS) $(ZLIB_CFLAGS) \
+  $(THRIFT_CFLAGS) $(PYTHON_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=c11 $(host_flags)
 AM_CXXFLAGS = -std=c++17 $(host_flags)
 

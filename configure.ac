@@ -22,6 +22,13 @@ PKG_INSTALLDIR
 
 AC_SUBST([CODEC_PACKAGES], ["snappy libzstd liblz4 libdeflate libbrotlienc libbrotlidec"])
 PKG_CHECK_MODULES([CODEC], [$CODEC_PACKAGES])
+# These serve only the text formats, which are not part of liblamella.
+PKG_CHECK_MODULES([ZLIB], [zlib])
+AC_LANG_PUSH([C++])
+AC_CHECK_HEADERS([simdjson.h fast_float/fast_float.h], [],
+  [AC_MSG_ERROR([Lamella needs simdjson 3 or later, and fast_float])], [/* alone */])
+AC_LANG_POP([C++])
+AC_SUBST([TEXT_LIBS], ["$ZLIB_LIBS -lsimdjson -lstdc++"])
 # The command line loads c_glib when it is asked to use it, so only its headers are needed here.
 PKG_CHECK_MODULES([THRIFT], [thrift_c_glib gobject-2.0])
 THRIFT_CFLAGS=`echo " $THRIFT_CFLAGS" | sed 's| -I/usr/include | |g; s| -I| -isystem |g'`

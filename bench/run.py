@@ -15,7 +15,7 @@ from pathlib import Path
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "rows", nargs="+", help="G1 to G7, G9, S1, S2, C1 to C3, C5, C6; GU, CU, API and CLI"
+        "rows", nargs="+", help="G1 to G7, G9, S1, S2, C1 to C6, C8, TEXT; GU, CU, API and CLI"
     )
     parser.add_argument("--data", type=Path, default=Path("build/bench"), help="kept between runs")
     parser.add_argument("--scale", type=float, default=10, help="of TPC-H; the rest follows it")
@@ -40,6 +40,7 @@ def main() -> None:
     import front_end_rows
     import gpu_rows
     import stage_rows
+    import text_rows
     from measure import HEADER, Result
     from tables import Data
 
@@ -53,7 +54,7 @@ def main() -> None:
         arguments.peers.split(","),
         arguments.text,
     )
-    rows = gpu_rows.ROWS | cpu_rows.ROWS | front_end_rows.ROWS | stage_rows.ROWS
+    rows = gpu_rows.ROWS | cpu_rows.ROWS | front_end_rows.ROWS | stage_rows.ROWS | text_rows.ROWS
     unknown = [name for name in arguments.rows if name not in rows]
     if unknown:
         sys.exit(f"no row {unknown[0]}; there are {', '.join(rows)}")

@@ -10,9 +10,9 @@ CORE = [*PUBLIC, "lib/core/"]
 RULES = [*CORE, "lib/rules/"]
 FORMAT = [*RULES, "lib/format/"]
 BACKEND = [*FORMAT, "lib/backend"]
-# Errors, UTF-8 and Arrow's format strings have one definition, which text shares with the library.
-TEXT = [*PUBLIC, "lib/text/", "lib/core/base.h", "lib/core/utf8.h", "lib/format/arrow_type.h"]
-FRONT_END = [*PUBLIC, "lib/text/", "lib/core/base.h"]
+TEXT = [*FORMAT, "lib/text/"]
+DATASET = [*BACKEND, *TEXT, "lib/filter/", "lib/read/collect.h", "lib/stages/request.h"]
+FRONT_END = [*PUBLIC, "lib/text/", "lib/dataset/", "lib/core/base.h", "lib/core/suggest.h"]
 
 # What each folder may include besides itself. The first folder that matches counts.
 LAYERS = {
@@ -27,7 +27,7 @@ LAYERS = {
     "lib/read/": [*BACKEND, "lib/filter/"],
     "lib/write/": BACKEND,
     "lib/stages/": [*BACKEND, "lib/filter/"],
-    "lib/text/inspect/": [*TEXT, *FORMAT],
+    "lib/dataset/": DATASET,
     "lib/text/": TEXT,
     "tools/": FRONT_END,
     "bindings/": FRONT_END,
@@ -69,7 +69,7 @@ def main() -> int:
     faults = [
         fault
         for source in sources
-        if source.suffix in (".c", ".h", ".cu", ".cuh")
+        if source.suffix in (".c", ".cpp", ".h", ".cu", ".cuh")
         for fault in faults_in(root, source)
     ]
     for fault in faults:

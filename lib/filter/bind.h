@@ -25,10 +25,6 @@ typedef struct lam_bound_filter {
   uint16_t *pattern;
 } lam_bound_filter;
 
-/* The names that a filter uses, which point into it. */
-lam_status lam_filter_columns(const lam_filter *filter, lam_arena *arena, lam_names *names,
-                              lam_error *error);
-
 lam_status lam_filter_bind(const lam_filter *filter, const lam_schema *schema, lam_arena *arena,
                            lam_bound_filter **bound, lam_error *error);
 

@@ -2,7 +2,7 @@
 #ifndef LAM_FILTER_TREE_H
 #define LAM_FILTER_TREE_H
 
-#include "core/base.h"
+#include "core/memory.h"
 #include <lamella/filter.h>
 
 /* A chain of ANDs, or of ORs, counts as one level. */
@@ -27,6 +27,10 @@ struct lam_filter {
   int64_t operand_count;
   lam_operand operands[]; /* with their sizes set, followed by their texts, each with a NUL */
 };
+
+/* The names that a filter uses, which point into it. */
+lam_status lam_filter_columns(const lam_filter *filter, lam_arena *arena, lam_names *names,
+                              lam_error *error);
 
 static inline bool lam_operand_is_column(const lam_operand *operand) {
   return operand->kind == LAM_OPERAND_COLUMN || operand->kind == LAM_OPERAND_LENGTH;

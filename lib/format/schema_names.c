@@ -1,4 +1,5 @@
 /* Finds the fields that a user's column name means. */
+#include "core/suggest.h"
 #include "format/schema_steps.h"
 
 #include <inttypes.h>
@@ -95,6 +96,12 @@ static lam_matches find_below(const lam_field *field, lam_span path) {
 
 static lam_status fail_unknown(const lam_field *root, const char *name, lam_error *error) {
   enum { LIST_BYTES = 400, LONGEST_NAME = 60 };
+  lam_suggestion near = {.typed = name};
+  for (int64_t index = 0; index < root->child_count; index++)
+    lam_suggest(&near, root->children[index].name);
+  char hint[sizeof " (did you mean \"\"?)" + LONGEST_NAME] = "";
+  if (near.best)
+    snprintf(hint, sizeof hint, " (did you mean \"%.*s\"?)", LONGEST_NAME, near.best);
   char list[LIST_BYTES] = "none";
   size_t used = 0;
   int64_t shown = 0;
@@ -103,10 +110,10 @@ static lam_status fail_unknown(const lam_field *root, const char *name, lam_erro
                              LONGEST_NAME, root->children[shown].name);
   if (shown < root->child_count)
     return LAM_FAIL(error, LAM_ERROR_ARGUMENT,
-                    "there is no column \"%s\"; the columns are %s and %" PRId64 " more", name,
-                    list, root->child_count - shown);
-  return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "there is no column \"%s\"; the columns are %s", name,
-                  list);
+                    "there is no column \"%s\"%s; the columns are %s and %" PRId64 " more", name,
+                    hint, list, root->child_count - shown);
+  return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "there is no column \"%s\"%s; the columns are %s",
+                  name, hint, list);
 }
 
 lam_status lam_field_lookup(const lam_field *root, const char *name, lam_matches *matches,

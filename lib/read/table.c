@@ -3,6 +3,7 @@
  * Where the row count is known ahead, batches decode straight into those buffers. Otherwise a
  * column's batches are joined when someone asks for it whole. */
 #include "backend/array_ops.h"
+#include "read/collect.h"
 #include "read/reader.h"
 
 #include <lamella/table.h>
@@ -47,27 +48,32 @@ static lam_status make_destinations(lam_reader *reader, const lam_table *table, 
   return LAM_OK;
 }
 
-static lam_status describe(lam_table *table, lam_reader *reader, lam_error *error) {
-  const lam_field *root = &reader->inputs->schema.root;
-  table->on_device = reader->context->backend->on_device && !reader->options.host_output;
-  LAM_TRY(lam_reader_schema(reader, &table->schema, error));
-  table->column_count = table->schema.n_children;
+static lam_status describe(lam_table *table, const struct ArrowSchema *schema, lam_error *error) {
+  LAM_TRY(lam_arrow_schema_copy(schema, &table->schema, error));
+  table->column_count = schema->n_children;
   LAM_TRY(LAM_NEW(&table->arena, table->widths, table->column_count, error));
   for (int64_t i = 0; i < table->column_count; i++) {
-    if (i == root->child_count)
-      table->widths[i] = sizeof(int64_t);
-    else if (lam_is_flat_fixed(&root->children[i]))
-      table->widths[i] = root->children[i].type.arrow_width;
+    lam_arrow_type type;
+    if (!schema->children[i]->dictionary &&
+        lam_arrow_type_parse(schema->children[i]->format, &type) &&
+        lam_arrow_type_layout(&type) == LAM_LAYOUT_FIXED)
+      table->widths[i] = type.width;
   }
   return LAM_OK;
 }
 
-static lam_status fill(lam_table *table, lam_reader *reader, lam_error *error) {
-  LAM_TRY(describe(table, reader, error));
-  LAM_TRY(make_destinations(reader, table, error));
+static lam_status next_of_reader(void *reader, struct ArrowDeviceArray *batch, lam_error *error) {
+  return lam_reader_next(reader, batch, error);
+}
+
+static lam_status fill(lam_table *table, const struct ArrowSchema *schema,
+                       const lam_batch_source *source, lam_error *error) {
+  LAM_TRY(describe(table, schema, error));
+  if (source->next == next_of_reader)
+    LAM_TRY(make_destinations(source->state, table, error));
   for (struct ArrowDeviceArray batch;;) {
     LAM_TRY(lam_bytes_reserve(&table->batches, sizeof(lam_array), error));
-    LAM_TRY(lam_reader_next(reader, &batch, error));
+    LAM_TRY(source->next(source->state, &batch, error));
     if (!batch.array.release)
       return LAM_OK;
     lam_array *kept = &batches_of(table)[lam_table_batches(table)];
@@ -79,18 +85,32 @@ static lam_status fill(lam_table *table, lam_reader *reader, lam_error *error) {
   }
 }
 
-lam_status lam_table_read(lam_reader *reader, lam_table **table, lam_error *error) {
+lam_status lam_table_collect(lam_context *context, const struct ArrowSchema *schema, bool on_device,
+                             const lam_batch_source *source, lam_table **table, lam_error *error) {
   lam_table *made = calloc(1, sizeof *made);
   *table = NULL;
   if (!made)
     return LAM_FAIL_MEMORY(error);
-  made->context = lam_context_retain(reader->context);
-  made->arena.pool = made->batches.pool = reader->context->host;
-  lam_status status = fill(made, reader, error);
+  made->context = lam_context_retain(context);
+  made->on_device = on_device;
+  made->arena.pool = made->batches.pool = context->host;
+  lam_status status = fill(made, schema, source, error);
   if (status == LAM_OK)
     *table = made;
   else
     lam_table_release(made);
+  return status;
+}
+
+lam_status lam_table_read(lam_reader *reader, lam_table **table, lam_error *error) {
+  struct ArrowSchema schema;
+  *table = NULL;
+  LAM_TRY(lam_reader_schema(reader, &schema, error));
+  bool on_device = reader->context->backend->on_device && !reader->options.host_output;
+  lam_status status =
+      lam_table_collect(reader->context, &schema, on_device,
+                        &(lam_batch_source){reader, .next = next_of_reader}, table, error);
+  schema.release(&schema);
   return status;
 }
 

@@ -1,6 +1,6 @@
 /* Parquet files as a stage's source and sink, through the public reader and writer. */
 #include "core/context.h"
-#include <lamella/batches.h>
+#include "stages/request.h"
 
 #include <stdlib.h>
 
@@ -13,28 +13,39 @@ typedef struct file_source {
 } file_source;
 
 /* The row number is no column of the files, and the reader adds it only where it is asked for. */
+lam_status lam_pass_options(const lam_reader_options *given, const lam_pass_request *request,
+                            lam_reader_options *options, lam_error *error) {
+  lam_names wanted = request->columns.names ? request->columns : given->columns;
+  const char *number = request->columns.names ? given->row_number_column : NULL;
+  const char **names = wanted.names ? calloc((size_t)wanted.count + 1, sizeof *names) : NULL;
+  if (wanted.names && !names)
+    return LAM_FAIL_MEMORY(error);
+  *options = *given;
+  options->columns = (lam_names){names, 0};
+  options->row_number_column = number ? NULL : given->row_number_column;
+  for (int64_t index = 0; index < wanted.count; index++) {
+    if (number && strcmp(wanted.names[index], number) == 0)
+      options->row_number_column = number;
+    else
+      names[options->columns.count++] = wanted.names[index];
+  }
+  options->memory_budget = request->memory_budget;
+  options->host_output = false;
+  return LAM_OK;
+}
+
+void lam_pass_options_clear(lam_reader_options *options) {
+  free((void *)options->columns.names);
+  options->columns = (lam_names){0};
+}
+
 static lam_status open_reader(file_source *source, const lam_pass_request *request,
                               lam_error *error) {
-  lam_reader_options options = source->options;
-  const char **names = calloc((size_t)request->columns.count + 1, sizeof *names);
-  if (!names)
-    return LAM_FAIL_MEMORY(error);
-  if (request->columns.names) {
-    options.columns = (lam_names){names, 0};
-    options.row_number_column = NULL;
-  }
-  for (int64_t index = 0; index < request->columns.count; index++) {
-    const char *name = request->columns.names[index], *number = source->options.row_number_column;
-    if (number && strcmp(name, number) == 0)
-      options.row_number_column = number;
-    else
-      names[options.columns.count++] = name;
-  }
-  options.memory_budget = request->memory_budget;
-  options.host_output = false;
+  lam_reader_options options;
+  LAM_TRY(lam_pass_options(&source->options, request, &options, error));
   lam_status status = lam_reader_open(source->context, source->files, source->count, &options,
                                       &source->reader, error);
-  free((void *)names);
+  lam_pass_options_clear(&options);
   return status;
 }
 

@@ -31,6 +31,7 @@ lam_status lam_column_from_schema(const struct ArrowSchema *schema, lam_column *
   enum { UUID_BYTES = 16 };
   const char *name = schema->name ? schema->name : "";
   *column = (lam_column){.name = {(const uint8_t *)name, (int64_t)strlen(name)}};
+  column->is_nullable = schema->flags & ARROW_FLAG_NULLABLE;
   const struct ArrowSchema *values = schema->dictionary ? schema->dictionary : schema;
   if (!lam_arrow_type_parse(values->format, &column->type) ||
       (schema->dictionary && !lam_arrow_type_parse(schema->format, &column->index)))

@@ -11,7 +11,7 @@ typedef struct lam_column {
   lam_arrow_type type;  /* of a dictionary's values */
   lam_arrow_type index; /* of a dictionary; otherwise its width is 0 */
   uint8_t layout;       /* enum lam_layout */
-  bool is_uuid;
+  bool is_uuid, is_nullable;
   struct lam_column *children;
   int64_t child_count;
 } lam_column;

@@ -8,6 +8,7 @@
 typedef struct lam_inspect_options {
   bool json;
   bool pages;
+  bool has_color;
   bool raw; /* every Thrift field, as c_glib reads it; always JSON */
 } lam_inspect_options;
 

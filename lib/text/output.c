@@ -1,6 +1,7 @@
 /* Buffers text, and escapes it for terminals and for JSON. */
 #include "text/output.h"
 #include "core/utf8.h"
+#include "text/marks.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -19,7 +20,7 @@ static void pass_on(lam_output *out) {
   out->size = 0;
 }
 
-static bool make_room(lam_output *out, int64_t size) {
+bool lam_output_grow(lam_output *out, int64_t size) {
   if (out->size >= FLUSH_BYTES)
     pass_on(out);
   if (out->status != LAM_OK || size <= out->capacity - out->size)
@@ -36,7 +37,7 @@ static bool make_room(lam_output *out, int64_t size) {
 }
 
 void lam_put(lam_output *out, const void *bytes, int64_t size) {
-  if (size <= 0 || !make_room(out, size))
+  if (size <= 0 || !lam_output_room(out, size))
     return;
   memcpy(out->data + out->size, bytes, (size_t)size);
   out->size += size;
@@ -47,14 +48,14 @@ void lam_put_text(lam_output *out, const char *text) {
 }
 
 void lam_put_repeated(lam_output *out, char character, int64_t count) {
-  if (count <= 0 || !make_room(out, count))
+  if (count <= 0 || !lam_output_room(out, count))
     return;
   memset(out->data + out->size, character, (size_t)count);
   out->size += count;
 }
 
 void lam_put_format(lam_output *out, const char *format, ...) {
-  for (int64_t wanted = FIRST_CAPACITY; make_room(out, wanted);) {
+  for (int64_t wanted = FIRST_CAPACITY; lam_output_room(out, wanted);) {
     va_list values;
     va_start(values, format);
     int64_t size = vsnprintf((char *)out->data + out->size, (size_t)wanted, format, values);
@@ -104,6 +105,12 @@ static void put_escaped(lam_output *out, lam_span text, bool for_json) {
   int64_t start = 0;
   int size;
   for (int64_t at = 0; at < text.size; at += size) {
+    size = LAM_MARK_LANES;
+    if (text.size - at >= size) {
+      uint64_t marks = lam_true_lanes(lam_is_json_mark(lam_load_lanes(text.data + at), 0));
+      if ((size = __builtin_ctzll(marks | 1U << LAM_MARK_LANES)) > 0)
+        continue;
+    }
     int32_t character = decode(text.data + at, text.size - at, &size);
     if (!is_control(character) && !(for_json && (character == '"' || character == '\\')))
       continue;

@@ -7,6 +7,9 @@
 #include "core/base.h"
 #include <lamella/io.h>
 
+#define LAM_BOLD "\033[1m"
+#define LAM_UNSTYLED "\033[0m"
+
 /* Start it zeroed, or as {.sink = sink}. The sink is borrowed. */
 typedef struct lam_output {
   const lam_sink *sink;
@@ -17,10 +20,25 @@ typedef struct lam_output {
   lam_error error;
 } lam_output;
 
+bool lam_output_grow(lam_output *out, int64_t size);
+
+/* Makes room for `size` bytes at `data + size`. False after a failure. */
+static inline bool lam_output_room(lam_output *out, int64_t size) {
+  return (!out->sink && size <= out->capacity - out->size) || lam_output_grow(out, size);
+}
+
 void lam_put(lam_output *out, const void *bytes, int64_t size);
 void lam_put_text(lam_output *out, const char *text);
 void lam_put_repeated(lam_output *out, char character, int64_t count);
 void lam_put_format(lam_output *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A line for the user about something that is no error. It is safe on a terminal. */
+#define lam_put_note(out, ...)                                                                     \
+  do {                                                                                             \
+    lam_error note_;                                                                               \
+    lam_error_set(&note_, 0, __VA_ARGS__);                                                         \
+    lam_put_format((out), "%s\n", note_.message);                                                  \
+  } while (0)
 
 /* Escapes what a terminal would act on, and bytes that are not UTF-8. */
 void lam_put_visible(lam_output *out, lam_span text);

@@ -26,12 +26,15 @@ static lam_file_format plain_format(const char *path, size_t length) {
   return ends_with(path, length, ".json") ? LAM_FORMAT_JSON : LAM_FORMAT_PARQUET;
 }
 
+lam_compression lam_compression_of_path(const char *path) {
+  if (ends_with(path, strlen(path), ".gz"))
+    return LAM_COMPRESSION_GZIP;
+  return ends_with(path, strlen(path), ".zst") ? LAM_COMPRESSION_ZSTD : LAM_COMPRESSION_NONE;
+}
+
 lam_file_format lam_format_of_path(const char *path) {
-  size_t length = strlen(path);
-  if (!ends_with(path, length, ".gz") && !ends_with(path, length, ".zst"))
-    return plain_format(path, length);
-  bool is_text = plain_format(path, (size_t)(strrchr(path, '.') - path)) != LAM_FORMAT_PARQUET;
-  return is_text ? LAM_FORMAT_COMPRESSED_TEXT : LAM_FORMAT_PARQUET;
+  bool is_plain = lam_compression_of_path(path) == LAM_COMPRESSION_NONE;
+  return plain_format(path, is_plain ? strlen(path) : (size_t)(strrchr(path, '.') - path));
 }
 
 static lam_status append(lam_paths *paths, const char *path, int64_t bytes, lam_error *error) {
@@ -50,7 +53,7 @@ static lam_status append(lam_paths *paths, const char *path, int64_t bytes, lam_
 }
 
 static int is_shown(const struct dirent *entry) {
-  return entry->d_name[0] != '.' && entry->d_name[0] != '_';
+  return entry->d_name[0] != '.' && (entry->d_name[0] != '_' || strchr(entry->d_name, '='));
 }
 
 static int compare_names(const struct dirent **a, const struct dirent **b) {
@@ -72,10 +75,24 @@ static bool may_be_parquet(const char *path, const char *name) {
   return has_magic;
 }
 
+/* Besides a format, what a walk can look for. */
+enum { ANY_TEXT = LAM_FORMAT_BY_NAME, ANY_FILE = ANY_TEXT - 1 };
+
+static bool is_wanted(lam_paths *paths, const char *path, const char *name, int wanted) {
+  int format = (int)lam_format_of_path(name);
+  if (wanted == LAM_FORMAT_PARQUET) {
+    paths->passed_over += format != LAM_FORMAT_PARQUET;
+    return may_be_parquet(path, name);
+  }
+  return wanted == ANY_FILE || format == wanted ||
+         (wanted == ANY_TEXT && format != LAM_FORMAT_PARQUET);
+}
+
 /* The folders on the way down, so that a link back to one of them is not followed. */
 typedef struct visit {
   const struct stat *facts;
   const struct visit *parent;
+  int wanted;
 } visit;
 
 static lam_status add_folder(lam_paths *paths, const char *folder, const visit *here,
@@ -87,18 +104,13 @@ static lam_status add_entry(lam_paths *paths, const char *path, const char *name
   if (stat(path, &facts) != 0)
     return LAM_FAIL_SYSTEM(error, errno, "%s", path);
   if (!S_ISDIR(facts.st_mode))
-    return S_ISREG(facts.st_mode) && may_be_parquet(path, name)
+    return S_ISREG(facts.st_mode) && name[0] != '_' && is_wanted(paths, path, name, parent->wanted)
                ? append(paths, path, facts.st_size, error)
                : LAM_OK;
-  if (strchr(name, '='))
-    return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED,
-                    "%s: Lamella does not read partitioned folders yet; name the files to read "
-                    "them without the partition's column",
-                    path);
   for (const visit *above = parent; above; above = above->parent)
     if (above->facts->st_dev == facts.st_dev && above->facts->st_ino == facts.st_ino)
       return LAM_OK;
-  return add_folder(paths, path, &(visit){&facts, parent}, error);
+  return add_folder(paths, path, &(visit){&facts, parent, parent->wanted}, error);
 }
 
 static lam_status add_folder(lam_paths *paths, const char *folder, const visit *here,
@@ -123,16 +135,23 @@ static lam_status add_folder(lam_paths *paths, const char *folder, const visit *
   return status;
 }
 
-lam_status lam_paths_add(lam_paths *paths, const char *path, lam_error *error) {
+lam_status lam_paths_add(lam_paths *paths, const char *path, int format, lam_error *error) {
   struct stat facts = {0};
   if (strcmp(path, "-") != 0 && stat(path, &facts) != 0)
     return LAM_FAIL_SYSTEM(error, errno, "%s", path);
   if (!S_ISDIR(facts.st_mode))
     return append(paths, path, facts.st_size, error);
-  int64_t before = paths->count;
-  LAM_TRY(add_folder(paths, path, &(visit){&facts, NULL}, error));
+  int64_t before = paths->count, passed_over = paths->passed_over;
+  LAM_TRY(
+      add_folder(paths, path, &(visit){&facts, NULL, lam_max(format, LAM_FORMAT_PARQUET)}, error));
+  if (paths->count == before && format != LAM_FORMAT_PARQUET) {
+    paths->passed_over = passed_over;
+    LAM_TRY(
+        add_folder(paths, path, &(visit){&facts, NULL, format < 0 ? ANY_TEXT : ANY_FILE}, error));
+  }
   if (paths->count == before)
-    return LAM_FAIL_SYSTEM(error, ENOENT, "%s: the folder has no Parquet file", path);
+    return LAM_FAIL_SYSTEM(error, ENOENT, "%s: the folder has no Parquet%s file", path,
+                           format == LAM_FORMAT_PARQUET ? "" : ", CSV or JSON");
   return LAM_OK;
 }
 

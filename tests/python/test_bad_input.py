@@ -172,8 +172,8 @@ def test_no_gpu_is_a_failure_and_no_fallback(cpu, tmp_path):
         (("--bloom", "absent"), '"absent"'),
         (("--row-number", "n"), '"n"'),
         (("--compression", "zstd", "--compression-level", 99), "22"),
-        (("--partition-by", "n"), "--partition-by"),
-        (("--from", "csv"), "CSV"),
+        (("--partition-by", "n"), "a folder"),
+        (("--from", "csv"), "UTF-8"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -143,10 +143,8 @@ def test_a_folder_is_its_parquet_files_in_name_order(cpu, tmp_path):
     assert rows == ["name", "a.parquet", "b.parquet", "c/x.parquet", "d_0", "a.parquet"]
 
 
-def test_a_folder_that_would_lose_data_or_has_none_is_refused(cpu, tmp_path):
-    assert "no Parquet file" in cpu.fail("cat", tmp_path)
-    (tmp_path / "year=2024").mkdir()
-    assert "partitioned" in cpu.fail("cat", tmp_path)
+def test_a_folder_without_data_is_refused(cpu, tmp_path):
+    assert "no Parquet, CSV or JSON file" in cpu.fail("cat", tmp_path)
 
 
 def test_more_files_than_the_soft_limit_on_descriptors(cpu, tmp_path):
@@ -229,6 +227,7 @@ def test_inspect_agrees_with_pyarrow(cpu, source):
             assert set(chunk["encodings"]) == set(expected.encodings)
     lines = [line.split() for line in cpu.run("inspect", source, "--pages").splitlines()]
     assert ["Rows", "1000"] in lines and [
+        "└",
         "text",
         "string",
         "optional",

@@ -14,7 +14,7 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 import pytest
-from backends import SEEDS
+from backends import COMMAND_ENVIRONMENT, SEEDS
 from compare import pyarrow_read, pyarrow_write
 from random_tables import Draw
 
@@ -169,7 +169,8 @@ def test_no_rows_still_make_a_whole_document(cpu, style, expected):
 def test_no_control_character_of_a_file_reaches_a_terminal(cpu, arguments):
     table = pa.table({"\x1b]0;x": ["\x1b[2J\x9b" + "é" * 80]}, metadata={"\x1b": "\x1b"})
     terminal, its_end = pty.openpty()
-    status = cpu.attempt(*arguments, "-", input=pyarrow_write(table), stdout=its_end).returncode
+    options = {"stdout": its_end, "env": COMMAND_ENVIRONMENT | {"NO_COLOR": "1"}}
+    status = cpu.attempt(*arguments, "-", input=pyarrow_write(table), **options).returncode
     os.close(its_end)
     shown = b""
     with contextlib.suppress(OSError), open(terminal, "rb", buffering=0) as screen:

@@ -182,11 +182,6 @@ def test_failures_are_pythons_exceptions(lamella, tmp_path):
         (FileExistsError, "overwrite=", lambda: lamella.write(TABLE, tmp_path / "exists")),
         (lamella.InvalidDataError, "not a Parquet", lambda: lamella.read(b"in.parquet")),
         (lamella.DeviceError, "GPU", lambda: lamella.read(DATA, device="cuda:99")),
-        (
-            lamella.UnsupportedError,
-            "only Parquet",
-            lambda: lamella.write(TABLE, tmp_path / "a.csv"),
-        ),
         (MemoryError, "memory=", lambda: lamella.read(DATA, memory="10KiB")),
         (OSError, "100 bytes", lambda: lamella.write(TABLE, bytearray(100))),
         (ValueError, "zstd", lambda: lamella.write(TABLE, io.BytesIO(), compression="rar")),

@@ -1,4 +1,5 @@
 /* Parses the arguments into a request. */
+#include "core/suggest.h"
 #include "option_table.h"
 
 #include <stdlib.h>
@@ -58,11 +59,8 @@ static lam_status set_option(const option *known, char *value, request *asked, l
     return add_names(place, value, error);
   case OPTION_PATHS:
     return add_name(place, value, error);
-  case OPTION_DEVICE:
-    return lam_parse_device(known->name, value, place, error);
   default:
-    asked->unavailable = known->name;
-    return LAM_OK;
+    return lam_parse_device(known->name, value, place, error);
   }
 }
 
@@ -73,6 +71,19 @@ static const option *find_option(const char *name) {
   return NULL;
 }
 
+static lam_status fail_unknown(const char *word, lam_error *error) {
+  bool is_option = word[0] == '-';
+  lam_suggestion near = {.typed = word};
+  for (const option *known = option_table; is_option && known->name; known++)
+    lam_suggest(&near, known->name);
+  for (const command *known = commands; !is_option && known->name; known++)
+    lam_suggest(&near, known->name);
+  if (near.best)
+    return USAGE(error, "there is no %s %s (did you mean %s?)", is_option ? "option" : "command",
+                 word, near.best);
+  return USAGE(error, is_option ? "there is no option %s" : "there is no command \"%s\"", word);
+}
+
 /* Takes one option, and its value if that is the next argument. The arguments end with NULL. */
 static lam_status take_option(char ***next, request *asked, lam_error *error) {
   char *name = *(*next)++;
@@ -81,7 +92,7 @@ static lam_status take_option(char ***next, request *asked, lam_error *error) {
     *value++ = '\0';
   const option *known = find_option(name);
   if (!known)
-    return USAGE(error, "there is no option %s", name);
+    return fail_unknown(name, error);
   if (asked->command && !(known->commands & asked->command->bit))
     return USAGE(error, "%s does not take %s", asked->command->name, name);
   if (!asked->command && !(known->commands & DEVICES))
@@ -100,15 +111,14 @@ static lam_status take_word(const char *word, request *asked, lam_error *error) 
     if (strcmp(known->name, word) == 0)
       asked->command = known;
   asked->wants_help |= strcmp(word, "help") == 0;
-  return asked->command || asked->wants_help ? LAM_OK
-                                             : USAGE(error, "there is no command \"%s\"", word);
+  return asked->command || asked->wants_help ? LAM_OK : fail_unknown(word, error);
 }
 
 static lam_status split_encodings(request *asked, lam_error *error) {
   lam_column_encoding *encodings = calloc((size_t)asked->encodings.count + 1, sizeof *encodings);
   if (!encodings)
     return LAM_FAIL_MEMORY(error);
-  asked->writer.encodings = encodings;
+  asked->target.writer.encodings = encodings;
   for (int64_t index = 0; index < asked->encodings.count; index++) {
     const char *text = asked->encodings.names[index];
     char *sign = strrchr(text, '=');
@@ -117,7 +127,7 @@ static lam_status split_encodings(request *asked, lam_error *error) {
     *sign = '\0';
     int ignored;
     LAM_TRY(lam_parse_choice("--encoding", sign + 1, lam_encoding_names, &ignored, error));
-    encodings[asked->writer.encoding_count++] = (lam_column_encoding){text, sign + 1};
+    encodings[asked->target.writer.encoding_count++] = (lam_column_encoding){text, sign + 1};
   }
   return LAM_OK;
 }
@@ -136,6 +146,9 @@ static lam_status check_request(request *asked, lam_error *error) {
     return USAGE(error, "convert needs an output: -o OUT");
   if (bit & (DEDUP | COMPONENTS))
     LAM_TRY(check_stage_request(asked, error));
+  if (asked->text.rejects && asked->output && strcmp(asked->text.rejects, asked->output) == 0)
+    return USAGE(error, "two results cannot both go to %s", asked->output);
+  LAM_TRY(lam_text_options_check(&asked->text, error));
   lam_filter *filter = NULL;
   if (asked->filter)
     LAM_TRY(lam_filter_parse(asked->filter, &filter, error));
@@ -144,8 +157,11 @@ static lam_status check_request(request *asked, lam_error *error) {
 }
 
 lam_status parse_command_line(int count, char **arguments, request *asked, lam_error *error) {
-  *asked = (request){
-      .from = NOT_GIVEN, .to = NOT_GIVEN, .limit = NOT_GIVEN, .device.is_automatic = true};
+  *asked = (request){.from = NOT_GIVEN,
+                     .target.format = NOT_GIVEN,
+                     .text.skipped_lines = NOT_GIVEN,
+                     .limit = NOT_GIVEN,
+                     .device.is_automatic = true};
   bool takes_options = true;
   for (char **next = arguments + (count > 0); *next;) {
     const char *word = *next;
@@ -159,6 +175,9 @@ lam_status parse_command_line(int count, char **arguments, request *asked, lam_e
       next++;
     } else if (strcmp(word, "--version") == 0) {
       asked->wants_version = true;
+      next++;
+    } else if (strcmp(word, "--manual") == 0) {
+      asked->wants_help = asked->wants_manual = true;
       next++;
     } else {
       LAM_TRY(take_option(&next, asked, error));
@@ -174,7 +193,9 @@ void clear_request(request *asked) {
   free((void *)asked->inputs.names);
   free((void *)asked->reader.columns.names);
   free((void *)asked->reader.binary_columns.names);
-  free((void *)asked->writer.bloom_columns.names);
-  free((void *)asked->writer.encodings);
+  free((void *)asked->target.writer.bloom_columns.names);
+  free((void *)asked->target.writer.encodings);
   free((void *)asked->encodings.names);
+  free((void *)asked->text.nulls.names);
+  free((void *)asked->target.partition_by.names);
 }

@@ -2,12 +2,14 @@
 #ifndef LAM_CLI_COMMAND_LINE_H
 #define LAM_CLI_COMMAND_LINE_H
 
+#include "dataset/dataset.h"
+#include "dataset/target.h"
 #include "text/inspect.h"
 #include "text/options.h"
 #include "text/paths.h"
 #include <lamella/lamella.h>
 
-enum { EXIT_USAGE = 2, NOT_GIVEN = -1 };
+enum { EXIT_USAGE = 2, NOT_GIVEN = LAM_FORMAT_BY_NAME, STYLE_TABLE = 0 };
 
 /* As bits, so that an option can name the commands that take it. */
 enum command_bit {
@@ -28,6 +30,7 @@ typedef struct command {
   const char *arguments;
   const char *summary;
   lam_status (*run)(const request *asked, lam_error *error);
+  const char *examples;
 } command;
 
 typedef struct stage_request {
@@ -40,25 +43,23 @@ typedef struct stage_request {
 /* Strings point into argv; the arrays belong to the request. */
 struct request {
   const command *command;
-  bool wants_help, wants_version;
+  bool wants_help, wants_version, wants_manual;
   lam_names inputs;
   const char *output;
-  int from, to; /* lam_file_format, or NOT_GIVEN */
+  int from; /* lam_file_format, or NOT_GIVEN */
   lam_device_choice device;
   int64_t threads, memory;
   const char *scratch;
   bool wants_stats;
   const char *filter;
   lam_reader_options reader;
-  lam_writer_options writer;
+  lam_text_options text;
+  lam_target_options target;
   lam_names encodings; /* each COL=NAME */
-  lam_file_sink_options sink;
-  int style; /* lam_print_style */
+  int style;           /* STYLE_TABLE, or a text format */
   int64_t limit;
-  bool keeps_formulas;
   lam_inspect_options inspect;
   stage_request stage;
-  const char *unavailable; /* an option that this version does not carry out */
 };
 
 /* The table ends with a command without a name. */
@@ -71,6 +72,7 @@ lam_status check_stage_request(request *asked, lam_error *error);
 
 /* Of one command, or of the program if it is NULL. */
 void put_help(const command *topic, lam_output *out);
+void put_manual(lam_output *out);
 
 lam_status run_convert(const request *asked, lam_error *error);
 lam_status run_cat(const request *asked, lam_error *error);

@@ -1,148 +1,101 @@
 /* The commands that move rows: convert and cat. */
 #include "job.h"
-#include "text/printer.h"
+#include "text/table_printer.h"
 
-#include <inttypes.h>
 #include <locale.h>
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
-static lam_status next_batch(job *work, struct ArrowDeviceArray *batch, lam_error *error) {
-  LAM_TRY(lam_reader_next(work->reader, batch, error));
-  charge_time(work, STAGE_READ);
-  return LAM_OK;
+/* Small batches cost little beside printing, and keep it responsive. */
+static lam_status open_scan(job *work, bool is_printed, lam_error *error) {
+  enum { PRINTED_BATCH_ROWS = 1 << 18 };
+  const request *asked = work->asked;
+  lam_reader_options options = asked->reader;
+  options.host_output = is_printed || lam_target_is_folder(&asked->target);
+  options.batch_rows = is_printed ? PRINTED_BATCH_ROWS : 0;
+  work->first_rows = (lam_row_range){0, asked->limit};
+  if (asked->limit > 0 && !asked->filter) {
+    options.row_ranges = &work->first_rows;
+    options.row_range_count = 1;
+  }
+  LAM_TRY(open_dataset(work, asked->inputs, &work->dataset, error));
+  LAM_TRY(lam_scan_open(work->dataset, &options, true, &work->scan, error));
+  return lam_scan_schema(work->scan, &work->schema, error);
 }
 
-static lam_status write_batches(job *work, lam_writer *writer, lam_error *error) {
-  for (;;) {
+static lam_status move_rows(job *work, const lam_batch_sink *sink, bool shows_progress,
+                            lam_error *error) {
+  int64_t limit = work->asked->limit == NOT_GIVEN ? INT64_MAX : work->asked->limit;
+  LAM_TRY(sink->open(sink->state, &work->schema, 0, error));
+  charge_time(work, STAGE_OPEN);
+  while (work->rows < limit) {
     struct ArrowDeviceArray batch;
-    LAM_TRY(next_batch(work, &batch, error));
+    LAM_TRY(lam_scan_next(work->scan, &batch, error));
+    charge_time(work, STAGE_READ);
     if (!batch.array.release)
       break;
-    work->rows += batch.array.length;
-    LAM_TRY(lam_writer_write(writer, &batch, error));
+    work->rows += batch.array.length = lam_min(batch.array.length, limit - work->rows);
+    LAM_TRY(sink->write(sink->state, &batch, error));
     charge_time(work, STAGE_WRITE);
-    show_progress(work);
+    if (shows_progress)
+      show_progress(work);
   }
-  LAM_TRY(lam_writer_finish(writer, error));
-  lam_writer_get_stats(writer, &work->written);
+  LAM_TRY(sink->finish(sink->state, error));
   charge_time(work, STAGE_WRITE);
   return LAM_OK;
 }
 
-/* Takes the sink. */
-static lam_status write_parquet(job *work, const lam_sink *sink, lam_error *error) {
-  lam_writer *writer;
-  LAM_TRY(
-      lam_writer_open(work->context, &work->schema, sink, &work->asked->writer, &writer, error));
-  charge_time(work, STAGE_OPEN);
-  lam_status status = write_batches(work, writer, error);
-  lam_writer_close(writer);
-  return status;
-}
-
-static lam_status print_batches(job *work, lam_printer *printer, lam_error *error) {
-  int64_t limit = work->asked->limit == NOT_GIVEN ? INT64_MAX : work->asked->limit;
-  LAM_TRY(lam_printer_start(printer, &work->schema, error));
-  charge_time(work, STAGE_OPEN);
-  while (work->rows < limit) {
-    struct ArrowDeviceArray batch;
-    LAM_TRY(next_batch(work, &batch, error));
-    if (!batch.array.release)
-      break;
-    int64_t rows = lam_min(batch.array.length, limit - work->rows);
-    lam_status status = lam_printer_print(printer, &batch.array, rows, error);
-    batch.array.release(&batch.array);
-    LAM_TRY(status);
-    work->rows += rows;
-    charge_time(work, STAGE_WRITE);
-    if (work->asked->output && !printer->is_terminal)
-      show_progress(work);
-  }
-  return lam_printer_finish(printer, error);
-}
-
-/* Takes the sink. */
-static lam_status write_text(job *work, const lam_sink *sink, lam_print_style style,
-                             bool is_terminal, lam_error *error) {
-  lam_printer printer = {.out.sink = sink,
-                         .style = style,
-                         .is_terminal = is_terminal,
-                         .keeps_formulas = work->asked->keeps_formulas};
-  lam_status status = print_batches(work, &printer, error);
-  if (status == LAM_OK && sink->commit)
-    status = lam_error_at(error, sink->commit(sink->state, error), "%s", sink->name);
-  if (sink->close)
-    sink->close(sink->state);
-  work->written.bytes = printer.out.written;
-  hide_progress(work);
-  if (status == LAM_OK && printer.formulas > 0)
-    fprintf(stderr,
-            "lamella: a ' now starts %" PRId64
-            " values that a spreadsheet would run; --keep-formulas leaves them as they are\n",
-            printer.formulas);
-  lam_printer_clear(&printer);
-  return status;
-}
-
-/* Printing is slow beside decoding, so small batches cost nothing and keep it responsive. */
-static lam_reader_options options_for_text(const request *asked) {
-  enum { PRINTED_BATCH_ROWS = 1 << 16 };
-  lam_reader_options options = asked->reader;
-  options.host_output = true;
-  options.batch_rows = PRINTED_BATCH_ROWS;
-  return options;
-}
-
-static lam_status convert(job *work, lam_file_format format, lam_error *error) {
-  _Static_assert((int)LAM_FORMAT_CSV == (int)LAM_PRINT_CSV &&
-                     (int)LAM_FORMAT_JSON == (int)LAM_PRINT_JSON,
-                 "a text format is its style");
-  const request *asked = work->asked;
-  bool is_piped = strcmp(asked->output, "-") == 0;
-  bool is_terminal = is_piped && isatty(STDOUT_FILENO);
-  if (format == LAM_FORMAT_COMPRESSED_TEXT)
-    return LAM_FAIL(
-        error, LAM_ERROR_UNSUPPORTED,
-        "%s: writing compressed text is not supported yet; pipe `-o - --to FORMAT` to a compressor",
-        asked->output);
-  if (format == LAM_FORMAT_PARQUET && is_terminal)
-    return LAM_FAIL(error, LAM_ERROR_ARGUMENT,
-                    "standard output is a terminal: redirect it, or use `lamella cat`");
-  LAM_TRY(open_reader(work, format == LAM_FORMAT_PARQUET ? asked->reader : options_for_text(asked),
-                      error));
-  lam_sink sink = *standard_output();
-  if (!is_piped) {
+static lam_status write_to(job *work, const char *path, lam_target_options target,
+                           lam_error *error) {
+  lam_batch_sink sink = {0};
+  bool is_piped = strcmp(path, "-") == 0;
+  LAM_TRY(check_target(work, path, &target, error));
+  LAM_TRY(open_scan(work, target.format != LAM_FORMAT_PARQUET, error));
+  if (!is_piped)
     cancel_on_signals(work);
-    LAM_TRY(lam_sink_to_path(asked->output, &asked->sink, &sink, error));
-  }
-  if (format == LAM_FORMAT_PARQUET)
-    return write_parquet(work, &sink, error);
-  return write_text(work, &sink, (lam_print_style)format, is_terminal, error);
+  LAM_TRY(open_target(work, path, &target, &sink, error));
+  lam_status status = move_rows(work, &sink, work->asked->output && !target.is_terminal, error);
+  sink.close(sink.state);
+  return status;
 }
 
 lam_status run_convert(const request *asked, lam_error *error) {
-  lam_file_format format =
-      asked->to == NOT_GIVEN ? lam_format_of_path(asked->output) : (lam_file_format)asked->to;
+  bool is_parquet = format_of_target(asked->output, &asked->target) == LAM_FORMAT_PARQUET;
   job work;
-  lam_status status = start_job(asked, format == LAM_FORMAT_PARQUET, &work, error);
-  return end_job(&work, status == LAM_OK ? convert(&work, format, error) : status);
+  lam_status status = start_job(asked, is_parquet, &work, error);
+  return end_job(&work,
+                 status == LAM_OK ? write_to(&work, asked->output, asked->target, error) : status);
+}
+
+static lam_status open_table(void *printer, struct ArrowSchema *schema, int64_t group_bytes,
+                             lam_error *error) {
+  (void)group_bytes;
+  return lam_printer_start(printer, schema, error); /* the job keeps the schema */
+}
+
+static lam_status write_table(void *printer, struct ArrowDeviceArray *batch, lam_error *error) {
+  lam_status status = lam_printer_print(printer, &batch->array, batch->array.length, error);
+  batch->array.release(&batch->array);
+  return status;
+}
+
+static lam_status finish_table(void *printer, lam_error *error) {
+  return lam_printer_finish(printer, error);
 }
 
 static lam_status cat(job *work, lam_error *error) {
-  const request *asked = work->asked;
-  lam_reader_options options = options_for_text(asked);
-  lam_row_range first_rows = {0, asked->limit};
-  if (asked->limit > 0 && !asked->filter) {
-    options.row_ranges = &first_rows;
-    options.row_range_count = 1;
-  }
-  if (asked->style == LAM_PRINT_TABLE)
-    setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of characters */
-  LAM_TRY(open_reader(work, options, error));
-  return write_text(work, standard_output(), (lam_print_style)asked->style, isatty(STDOUT_FILENO),
-                    error);
+  lam_target_options target = work->asked->target;
+  if ((target.format = work->asked->style) != STYLE_TABLE)
+    return write_to(work, "-", target, error);
+  setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of characters */
+  LAM_TRY(open_scan(work, true, error));
+  lam_printer printer = {.out.sink = standard_output(),
+                         .is_terminal = isatty(STDOUT_FILENO),
+                         .has_color = wants_color()};
+  lam_batch_sink sink = {&printer, open_table, write_table, .finish = finish_table};
+  lam_status status = move_rows(work, &sink, false, error);
+  work->written.bytes = printer.out.written;
+  lam_printer_clear(&printer);
+  return status;
 }
 
 lam_status run_cat(const request *asked, lam_error *error) {

@@ -41,16 +41,11 @@ static lam_status make_context(job *work, bool may_choose_gpu, lam_error *error)
   return status;
 }
 
-lam_status list_inputs(job *work, lam_error *error) {
+static lam_status list_inputs(job *work, lam_error *error) {
   const request *asked = work->asked;
-  for (int64_t index = 0; index < asked->inputs.count; index++) {
-    const char *path = asked->inputs.names[index];
-    LAM_TRY(lam_paths_add(&work->paths, path, error));
-    if ((asked->from == NOT_GIVEN ? (int)lam_format_of_path(path) : asked->from) !=
-        LAM_FORMAT_PARQUET)
-      return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED, "%s: reading CSV and JSON is not supported yet",
-                      path);
-  }
+  int format = asked->command->bit & (INSPECT | VERIFY) ? LAM_FORMAT_PARQUET : asked->from;
+  for (int64_t index = 0; index < asked->inputs.count; index++)
+    LAM_TRY(lam_paths_add(&work->paths, asked->inputs.names[index], format, error));
   return LAM_OK;
 }
 
@@ -76,19 +71,26 @@ static void print_stats(const job *work, const lam_reader_stats *read,
           work->seconds[STAGE_WRITE], now() - work->started);
 }
 
+void note_formulas(job *work) {
+  if (work->formulas > 0)
+    fprintf(stderr,
+            "lamella: a ' now starts %" PRId64
+            " values that a spreadsheet would run; --keep-formulas leaves them as they are\n",
+            work->formulas);
+  work->formulas = 0;
+}
+
 lam_status end_job(job *work, lam_status status) {
   hide_progress(work);
   lam_reader_stats read = {0};
   if (work->schema.release)
     work->schema.release(&work->schema);
-  if (work->reader) {
-    lam_reader_get_stats(work->reader, &read);
-    lam_reader_close(work->reader);
-  }
-  for (int64_t index = 0; work->files && index < work->paths.count; index++)
-    if (work->files[index])
-      lam_file_release(work->files[index]);
-  free(work->files);
+  if (work->scan && status == LAM_OK)
+    lam_scan_get_stats(work->scan, &read);
+  lam_scan_close(work->scan);
+  lam_dataset_close(work->dataset);
+  if (status == LAM_OK)
+    note_formulas(work);
   lam_paths_clear(&work->paths);
   cancelled_context = NULL;
   if (status == LAM_OK && work->asked->wants_stats && !work->has_own_stats) {
@@ -99,34 +101,6 @@ lam_status end_job(job *work, lam_status status) {
   if (work->context)
     lam_context_release(work->context);
   return status;
-}
-
-void draw_progress(job *work, double done, const char *label) {
-  static const char full[] = "##############################";
-  const int width = sizeof full - 1;
-  const double first_after = 0.3;
-  const double interval = 0.1;
-  double time = work->stage_started;
-  if (time < work->started + first_after || time < work->progress_shown + interval ||
-      !isatty(STDERR_FILENO))
-    return;
-  fprintf(stderr, "\r[%-*.*s] %3.0f%%  %s\033[K", width, (int)(done * width), full, done * 100,
-          label);
-  work->progress_shown = time;
-}
-
-void show_progress(job *work) {
-  lam_reader_stats stats;
-  char label[sizeof "-9223372036854775808 rows"];
-  lam_reader_get_stats(work->reader, &stats);
-  snprintf(label, sizeof label, "%" PRId64 " rows", stats.rows);
-  draw_progress(work, (double)stats.rows_scanned / (double)lam_max(stats.rows_total, 1), label);
-}
-
-void hide_progress(job *work) {
-  if (work->progress_shown > 0)
-    fputs("\r\033[K", stderr);
-  work->progress_shown = 0;
 }
 
 static void cancel(int number) {

@@ -1,27 +1,37 @@
 /* The lamella command: parses, runs, and turns the outcome into a message and an exit status. */
 #include "job.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 const command commands[] = {
-    {"convert", CONVERT, "IN... -o OUT", "Write the inputs as one Parquet, CSV or JSON file",
-     run_convert},
-    {"cat", CAT, "IN...", "Print rows", run_cat},
-    {"inspect", INSPECT, "IN", "Describe a file's schema, columns and pages", run_inspect},
-    {"verify", VERIFY, "IN...", "Decode everything, and check what each file claims", run_verify},
-    {"dedup", DEDUP, "IN... -o OUT", "Drop rows whose text equals or is near another's", run_dedup},
+    {"convert", CONVERT, "IN... -o OUT", "Write the inputs as Parquet, CSV or JSON", run_convert,
+     "  lamella convert sales.csv -o sales.parquet --types zip:string\n"
+     "  lamella convert logs/ -o by_day/ --partition-by day --compression zstd\n"
+     "  lamella convert sales.parquet -o big.jsonl.gz --filter 'total > 100'\n"},
+    {"cat", CAT, "IN...", "Print rows", run_cat,
+     "  lamella cat by_day/ --filter \"day = '2024-01-31'\" --limit 10\n"
+     "  lamella cat - --from csv --format jsonl <sales.csv\n"},
+    {"inspect", INSPECT, "IN", "Describe a file's schema, columns and pages", run_inspect,
+     "  lamella inspect sales.parquet --pages\n"},
+    {"verify", VERIFY, "IN...", "Decode everything, and check what each file claims", run_verify,
+     "  lamella verify by_day/\n"},
+    {"dedup", DEDUP, "IN... -o OUT", "Drop rows whose text equals or is near another's", run_dedup,
+     "  lamella dedup crawl.jsonl.zst --text body -o clean.parquet\n"},
     {"components", COMPONENTS, "IN... -o OUT", "Group the ids that a table of edges connects",
-     run_components},
-    {"devices", DEVICES, "", "List the CPU and the GPUs", run_devices},
+     run_components, "  lamella components edges.csv --source a --target b -o groups.csv\n"},
+    {"devices", DEVICES, "", "List the CPU and the GPUs", run_devices, NULL},
     {0},
 };
 
 static lam_status run(const request *asked, lam_error *error) {
   if (asked->wants_help || asked->wants_version) {
     lam_output out = {.sink = standard_output()};
-    if (asked->wants_help)
+    if (asked->wants_manual)
+      put_manual(&out);
+    else if (asked->wants_help)
       put_help(asked->command, &out);
     else
       lam_put_format(&out, "lamella %s\n", lam_version());
@@ -29,8 +39,6 @@ static lam_status run(const request *asked, lam_error *error) {
     lam_output_clear(&out);
     return status;
   }
-  if (asked->unavailable)
-    return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED, "%s is not supported yet", asked->unavailable);
   return asked->command->run(asked, error);
 }
 
@@ -46,6 +54,9 @@ int main(int count, char **arguments) {
     exit_status = EXIT_USAGE;
   } else if (run(&asked, &error) != LAM_OK) {
     end_if_interrupted();
+    /* Lamella's threads block signals, so a closed pipe may show only as this error. */
+    if (error.system_error == EPIPE)
+      raise(SIGPIPE);
     fprintf(stderr, "lamella: %s\n", error.message);
     exit_status = EXIT_FAILURE;
   }

@@ -10,7 +10,7 @@
 
 enum { MOST_THREADS = 1024, NAME_WIDTH = 28 };
 
-/* In the order of lam_print_style. */
+/* After the first, in the order of lam_file_format. */
 static const char *const style_names[] = {"table", "csv", "tsv", "jsonl", "json", NULL};
 static const char *const keep_names[] = {"first", "longest", NULL};
 
@@ -63,34 +63,58 @@ const option option_table[] = {
     {"--skip-checksums", NULL, DECODERS, OPTION_FLAG, AT(reader.skip_checksums),
      .help = "do not verify page checksums"},
 
-    {"--to", "FORMAT", WRITERS, OPTION_CHOICE, AT(to),
+    {"--types", "COL:TYPE,...", READERS, OPTION_TEXT, AT(text.types),
+     .help = "for text: string, int64, double, date, decimal(9,2), ..."},
+    {"--delimiter", "C", READERS, OPTION_TEXT, AT(text.delimiter),
+     .help = "CSV's delimiter, or tab (found from the first rows)"},
+    {"--no-header", NULL, READERS, OPTION_FLAG, AT(text.has_no_header),
+     .help = "CSV has no names: use column_1, column_2, ..."},
+    {"--skip-lines", "N", READERS, OPTION_COUNT, AT(text.skipped_lines),
+     "pass over N lines, in place of looking for a title", .most = INT64_MAX},
+    {"--null", "TEXT", READERS, OPTION_PATHS, AT(text.nulls),
+     .help = "a field of CSV that is null; may be repeated"},
+    {"--decimal", "point|comma", READERS, OPTION_TEXT, AT(text.decimal),
+     .help = "CSV's decimal mark; the other may group thousands"},
+    {"--date-order", "dmy|mdy", READERS, OPTION_TEXT, AT(text.date_order),
+     .help = "how to read 03/04/2024"},
+    {"--charset", "NAME", READERS, OPTION_TEXT, AT(text.charset),
+     .help = "of text without a byte-order mark (UTF-8)"},
+    {"--rejects", "FILE", READERS, OPTION_TEXT, AT(text.rejects),
+     .help = "set aside the lines that cannot be read, and go on"},
+
+    {"--partition-by", "COL", WRITERS, OPTION_NAMES, AT(target.partition_by),
+     .help = "write a folder, with one COL=VALUE folder for each value"},
+    {"--file-bytes", "SIZE", WRITERS, OPTION_SIZE, AT(target.file_bytes),
+     .help = "write a folder of files of about this size"},
+    {"--to", "FORMAT", WRITERS, OPTION_CHOICE, AT(target.format),
      "parquet, csv, tsv, jsonl or json, whatever the extension", .choices = lam_file_format_names},
-    {"--compression", "NAME", WRITERS, OPTION_CHOICE, AT(writer.compression),
+    {"--compression", "NAME", WRITERS, OPTION_CHOICE, AT(target.writer.compression),
      "snappy (the default), zstd, lz4, gzip, brotli or none", .choices = lam_compression_names},
-    {"--compression-level", "N", WRITERS, OPTION_LEVEL, AT(writer.compression_level),
+    {"--compression-level", "N", WRITERS, OPTION_LEVEL, AT(target.writer.compression_level),
      "the codec's level", .least = INT32_MIN, .most = INT32_MAX},
-    {"--row-group-rows", "N", WRITERS, OPTION_COUNT, AT(writer.row_group_rows),
+    {"--row-group-rows", "N", WRITERS, OPTION_COUNT, AT(target.writer.row_group_rows),
      "the most rows in a row group (1048576)", .least = 1, .most = INT64_MAX},
-    {"--row-group-bytes", "SIZE", WRITERS, OPTION_SIZE, AT(writer.row_group_bytes),
+    {"--row-group-bytes", "SIZE", WRITERS, OPTION_SIZE, AT(target.writer.row_group_bytes),
      .help = "a row group's size before encoding (256MiB)"},
-    {"--page-rows", "N", WRITERS, OPTION_COUNT, AT(writer.page_rows),
+    {"--page-rows", "N", WRITERS, OPTION_COUNT, AT(target.writer.page_rows),
      "the most rows in a page (20000)", .least = 1, .most = INT64_MAX},
-    {"--page-bytes", "SIZE", WRITERS, OPTION_SIZE, AT(writer.page_bytes),
+    {"--page-bytes", "SIZE", WRITERS, OPTION_SIZE, AT(target.writer.page_bytes),
      .help = "a page's size before compression (512KiB)"},
-    {"--fragment-rows", "N", WRITERS, OPTION_COUNT, AT(writer.fragment_rows),
+    {"--fragment-rows", "N", WRITERS, OPTION_COUNT, AT(target.writer.fragment_rows),
      "the rows that pages are cut in steps of (5000)", .least = 1, .most = INT64_MAX},
-    {"--dictionary-bytes", "SIZE", WRITERS, OPTION_SIZE, AT(writer.dictionary_bytes),
+    {"--dictionary-bytes", "SIZE", WRITERS, OPTION_SIZE, AT(target.writer.dictionary_bytes),
      .help = "the largest dictionary (1MiB)"},
-    {"--page-version", "1|2", WRITERS, OPTION_LEVEL, AT(writer.page_version),
+    {"--page-version", "1|2", WRITERS, OPTION_LEVEL, AT(target.writer.page_version),
      "the kind of data page (1)", .least = 1, .most = 2},
     {"--encoding", "COL=NAME", WRITERS, OPTION_NAMES, AT(encodings),
      .help = "plain, dictionary, rle, byte_stream_split or a delta_ encoding"},
-    {"--bloom", "COL", WRITERS, OPTION_NAMES, AT(writer.bloom_columns),
+    {"--bloom", "COL", WRITERS, OPTION_NAMES, AT(target.writer.bloom_columns),
      .help = "write a Bloom filter for the column"},
-    {"--overwrite", NULL, WRITERS, OPTION_FLAG, AT(sink.overwrite),
+    {"--overwrite", NULL, READERS, OPTION_FLAG, AT(target.file.overwrite),
      .help = "replace the output if it exists"},
-    {"--no-sync", NULL, WRITERS, OPTION_FLAG, AT(sink.no_sync), .help = "do not wait for the disk"},
-    {"--keep-formulas", NULL, READERS, OPTION_FLAG, AT(keeps_formulas),
+    {"--no-sync", NULL, WRITERS, OPTION_FLAG, AT(target.file.no_sync),
+     .help = "do not wait for the disk"},
+    {"--keep-formulas", NULL, READERS, OPTION_FLAG, AT(target.keeps_formulas),
      .help = "in CSV, put no ' before text that a spreadsheet would run"},
 
     {"--device", "NAME", DECODERS | INSPECT | DEVICES, OPTION_DEVICE, AT(device),
@@ -103,16 +127,6 @@ const option option_table[] = {
      .help = "for piped input, and what outgrows --memory ($TMPDIR or /tmp)"},
     {"--stats", NULL, DECODERS | INSPECT | DEVICES, OPTION_FLAG, AT(wants_stats),
      .help = "end standard error with a line of JSON"},
-
-    {"--types", "LIST", READERS, .kind = OPTION_PLANNED},
-    {"--delimiter", "C", READERS, .kind = OPTION_PLANNED},
-    {"--no-header", NULL, READERS, .kind = OPTION_PLANNED},
-    {"--skip-lines", "N", READERS, .kind = OPTION_PLANNED},
-    {"--null", "TEXT", READERS, .kind = OPTION_PLANNED},
-    {"--charset", "NAME", READERS, .kind = OPTION_PLANNED},
-    {"--rejects", "FILE", READERS, .kind = OPTION_PLANNED},
-    {"--partition-by", "COL", CONVERT, .kind = OPTION_PLANNED},
-    {"--file-bytes", "SIZE", CONVERT, .kind = OPTION_PLANNED},
     {0},
 };
 
@@ -137,9 +151,11 @@ void put_help(const command *topic, lam_output *out) {
   for (const option *each = option_table; each->name; each++) {
     char name[NAME_WIDTH];
     snprintf(name, sizeof name, "%s %s", each->name, each->value ? each->value : "");
-    if ((each->commands & topic->bit) && each->kind != OPTION_PLANNED)
+    if (each->commands & topic->bit)
       lam_put_format(out, "  %-*s%s\n", NAME_WIDTH - 2, name, each->help);
   }
   if (topic->bit != DEVICES)
-    lam_put_text(out, "\nIN is a file, a folder or -. SIZE is bytes, or has a unit: 64MiB, 2GB.\n");
+    lam_put_text(out, "\n" INPUT_HELP);
+  if (topic->examples)
+    lam_put_format(out, "\nExamples:\n%s", topic->examples);
 }

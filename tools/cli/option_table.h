@@ -14,8 +14,7 @@ enum option_kind {
   OPTION_CHOICE, /* int or an enum: a position in `choices` */
   OPTION_NAMES,  /* lam_names: added to, at each comma */
   OPTION_PATHS,  /* lam_names: added to, whole */
-  OPTION_DEVICE, /* lam_device_choice */
-  OPTION_PLANNED /* has no place: it is refused, and left out of the help */
+  OPTION_DEVICE  /* lam_device_choice */
 };
 
 typedef struct option {
@@ -28,6 +27,10 @@ typedef struct option {
   int64_t least, most;
   const char *const *choices;
 } option;
+
+#define INPUT_HELP                                                                                 \
+  "IN is a file, a folder or -. The extension gives the format: .parquet, .csv, .tsv, .jsonl,\n"   \
+  "or .json, and for text also .gz or .zst. SIZE is bytes, or has a unit: 64MiB, 2GB.\n"
 
 /* It ends with an option without a name. */
 extern const option option_table[];

@@ -1,5 +1,6 @@
 /* The commands that report: inspect, verify and devices. */
 #include "job.h"
+#include "text/pipes.h"
 
 #include <inttypes.h>
 #include <locale.h>
@@ -12,7 +13,8 @@ static lam_status report_on_each(job *work, report_on_file report, lam_output *o
                                  lam_error *error) {
   for (int64_t index = 0; index < work->paths.count; index++) {
     lam_source source;
-    LAM_TRY(open_source(work, work->paths.items[index], &source, error));
+    LAM_TRY(lam_source_from_any_path(work->paths.items[index], work->asked->scratch, true, &source,
+                                     error));
     charge_time(work, STAGE_OPEN);
     lam_put(out, "\n", index > 0 && work->asked->command->bit == INSPECT);
     lam_status status = report(work, &source, out, error);
@@ -34,7 +36,9 @@ static lam_status run_report(const request *asked, report_on_file report, lam_er
 }
 
 static lam_status inspect(job *work, const lam_source *source, lam_output *out, lam_error *error) {
-  return lam_inspect(work->context, source, work->asked->inspect, out, error);
+  lam_inspect_options options = work->asked->inspect;
+  options.has_color = wants_color();
+  return lam_inspect(work->context, source, options, out, error);
 }
 
 lam_status run_inspect(const request *asked, lam_error *error) {

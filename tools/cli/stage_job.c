@@ -6,55 +6,39 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static lam_status open_input(stage_input *input, lam_error *error) {
-  job *files = &input->files;
-  LAM_TRY(open_files(files, error));
-  return lam_batch_source_from_files(files->context, files->files, files->paths.count,
-                                     &files->asked->reader, &input->source, error);
+static lam_status open_input(stage_job *work, lam_error *error) {
+  job *files = &work->files;
+  LAM_TRY(open_dataset(files, files->asked->inputs, &files->dataset, error));
+  return lam_batch_source_from_dataset(files->dataset, &files->asked->reader, &work->input, error);
 }
 
-/* The filter and the columns are for the rows that are written. */
+/* The filter is for the rows that are written. */
 lam_status open_second_input(stage_job *work, lam_names paths, lam_error *error) {
-  const job *first = &work->input.files;
-  work->second_request = *first->asked;
-  work->second_request.inputs = paths;
-  work->second_request.reader.filter = NULL;
-  work->second.files = (job){.asked = &work->second_request, .context = first->context};
-  LAM_TRY(list_inputs(&work->second.files, error));
-  return open_input(&work->second, error);
+  lam_reader_options options = work->files.asked->reader;
+  options.filter = NULL;
+  LAM_TRY(open_dataset(&work->files, paths, &work->second_dataset, error));
+  return lam_batch_source_from_dataset(work->second_dataset, &options, &work->second, error);
 }
 
 lam_status open_result(stage_job *work, const char *path, const lam_batch_sink **sink,
                        lam_error *error) {
-  job *files = &work->input.files;
-  const request *asked = files->asked;
+  lam_target_options target = work->files.asked->target;
   if (!path)
     return LAM_OK;
-  bool is_main = work->result_count == 0, is_piped = strcmp(path, "-") == 0;
-  lam_file_format format =
-      is_main && asked->to != NOT_GIVEN ? (lam_file_format)asked->to : lam_format_of_path(path);
-  if (format == LAM_FORMAT_COMPRESSED_TEXT)
-    return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED, "%s: a stage does not write compressed text",
-                    path);
-  if (format == LAM_FORMAT_PARQUET && is_piped && isatty(STDOUT_FILENO))
-    return LAM_FAIL(error, LAM_ERROR_ARGUMENT,
-                    "standard output is a terminal: redirect it, or add --to csv");
-  lam_sink bytes = *standard_output();
-  if (!is_piped)
-    LAM_TRY(lam_sink_to_path(path, &asked->sink, &bytes, error));
+  if (work->result_count > 0)
+    target = (lam_target_options){NOT_GIVEN, .writer.compression = target.writer.compression,
+                                  .file = target.file, .keeps_formulas = target.keeps_formulas,
+                                  .stats = &work->side_stats};
+  LAM_TRY(check_target(&work->files, path, &target, error));
   lam_batch_sink *made = &work->results[work->result_count++];
   *sink = made;
-  if (format != LAM_FORMAT_PARQUET)
-    return open_text_sink(&bytes, format, asked->keeps_formulas, made, error);
-  lam_writer_options side = {.compression = asked->writer.compression};
-  return lam_batch_sink_to_parquet(files->context, &bytes, is_main ? &asked->writer : &side,
-                                   is_main ? &files->written : NULL, made, error);
+  return open_target(&work->files, path, &target, made, error);
 }
 
 static bool report_progress(void *state, const char *phase, int64_t done, int64_t total) {
   job *files = state;
   charge_time(files, STAGE_READ);
-  draw_progress(files, (double)done / (double)lam_max(total, lam_max(done, 1)), phase);
+  draw_progress(files, (progress){phase, done, total, ""});
   return true;
 }
 
@@ -72,11 +56,11 @@ static void print_summary(const stage_job *work, double seconds) {
        at++)
     fprintf(stderr, "%s %.2f s, ", at->name, at->seconds);
   fprintf(stderr, "total %.2f s on %s\n", seconds,
-          work->input.files.device == LAM_DEVICE_CUDA ? "cuda" : "cpu");
+          work->files.device == LAM_DEVICE_CUDA ? "cuda" : "cpu");
 }
 
 static void print_stats(const stage_job *work, double seconds) {
-  const job *files = &work->input.files;
+  const job *files = &work->files;
   const lam_stage_summary *summary = &work->summary;
   lam_memory_usage usage;
   lam_context_memory_usage(files->context, &usage);
@@ -113,11 +97,11 @@ static void close_source(const lam_batch_source *source) {
 
 lam_status run_stage(const request *asked, lam_status (*run)(stage_job *work, lam_error *error),
                      lam_error *error) {
-  stage_job work = {.options = {asked->scratch, report_progress, &work.input.files}};
-  job *files = &work.input.files;
+  stage_job work = {.options = {asked->scratch, report_progress, &work.files}};
+  job *files = &work.files;
   lam_status status = start_job(asked, true, files, error);
   if (status == LAM_OK)
-    status = open_input(&work.input, error);
+    status = open_input(&work, error);
   if (status == LAM_OK) {
     cancel_on_signals(files);
     charge_time(files, STAGE_OPEN);
@@ -127,19 +111,16 @@ lam_status run_stage(const request *asked, lam_status (*run)(stage_job *work, la
     if (work.results[index].close)
       work.results[index].close(work.results[index].state);
   }
-  close_source(&work.input.source);
-  close_source(&work.second.source);
+  close_source(&work.input);
+  close_source(&work.second);
+  lam_dataset_close(work.second_dataset);
   hide_progress(files);
+  note_formulas(files);
   charge_time(files, STAGE_WRITE);
   if (status == LAM_OK)
     print_summary(&work, files->stage_started - files->started);
   if (status == LAM_OK && asked->wants_stats)
     print_stats(&work, files->stage_started - files->started);
   files->has_own_stats = true;
-  work.second.files.context = NULL;
-  if (work.second.files.asked) {
-    work.second.files.has_own_stats = true;
-    end_job(&work.second.files, status);
-  }
   return end_job(files, status);
 }

@@ -6,14 +6,11 @@
 
 enum { MOST_RESULTS = 3 };
 
-typedef struct stage_input {
-  job files;
-  lam_batch_source source;
-} stage_input;
-
 typedef struct stage_job {
-  stage_input input, second;
-  request second_request;
+  job files;
+  lam_batch_source input, second;
+  lam_dataset *second_dataset;
+  lam_writer_stats side_stats;
   lam_stage_options options;
   lam_batch_sink results[MOST_RESULTS];
   int result_count;
@@ -29,9 +26,5 @@ lam_status open_second_input(stage_job *work, lam_names paths, lam_error *error)
 /* The first is the main one, which the writing options are for. A NULL path gives a NULL sink. */
 lam_status open_result(stage_job *work, const char *path, const lam_batch_sink **sink,
                        lam_error *error);
-
-/* text_sink.c: prints batches that Lamella made. Takes `bytes`. */
-lam_status open_text_sink(const lam_sink *bytes, lam_file_format format, bool keeps_formulas,
-                          lam_batch_sink *sink, lam_error *error);
 
 #endif

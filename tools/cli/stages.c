@@ -40,19 +40,18 @@ lam_status check_stage_request(request *asked, lam_error *error) {
 }
 
 static lam_status dedup(stage_job *work, lam_error *error) {
-  const request *asked = work->input.files.asked;
+  const request *asked = work->files.asked;
   lam_dedup_options options = asked->stage.dedup;
   const lam_batch_sink *output = NULL;
   options.stage = work->options;
   if (asked->stage.against.count > 0) {
     LAM_TRY(open_second_input(work, asked->stage.against, error));
-    options.against = &work->second.source;
+    options.against = &work->second;
   }
   LAM_TRY(open_result(work, asked->output, &output, error));
   LAM_TRY(open_result(work, asked->stage.groups, &options.groups, error));
   LAM_TRY(open_result(work, asked->stage.pairs, &options.pairs, error));
-  return lam_dedup(work->input.files.context, &work->input.source, output, &options, &work->summary,
-                   error);
+  return lam_dedup(work->files.context, &work->input, output, &options, &work->summary, error);
 }
 
 lam_status run_dedup(const request *asked, lam_error *error) {
@@ -60,13 +59,12 @@ lam_status run_dedup(const request *asked, lam_error *error) {
 }
 
 static lam_status components(stage_job *work, lam_error *error) {
-  const request *asked = work->input.files.asked;
+  const request *asked = work->files.asked;
   lam_components_options options = asked->stage.components;
   const lam_batch_sink *output = NULL;
   options.stage = work->options;
   LAM_TRY(open_result(work, asked->output, &output, error));
-  return lam_components(work->input.files.context, &work->input.source, output, &options,
-                        &work->summary, error);
+  return lam_components(work->files.context, &work->input, output, &options, &work->summary, error);
 }
 
 lam_status run_components(const request *asked, lam_error *error) {

@@ -84,11 +84,12 @@ static FUNCTION(parse_device) {
   return choice.device == LAM_DEVICE_CUDA ? PyLong_FromLong(choice.index) : Py_NewRef(Py_None);
 }
 
-static FUNCTION(names_text_file) {
-  const char *path;
-  if (!PyArg_ParseTuple(arguments, "y", &path))
-    return NULL;
-  return PyBool_FromLong(lam_format_of_path(path) != LAM_FORMAT_PARQUET);
+bool parse_format(const char *option, const char *name, int *format) {
+  lam_error error;
+  *format = LAM_FORMAT_BY_NAME;
+  lam_status status =
+      name ? lam_parse_choice(option, name, lam_file_format_names, format, &error) : LAM_OK;
+  return status == LAM_OK || raise_status(status, &error);
 }
 
 #define ENTRY(name)                                                                                \
@@ -100,7 +101,6 @@ static PyMethodDef functions[] = {
     ENTRY(device_count),
     ENTRY(parse_size),
     ENTRY(parse_device),
-    ENTRY(names_text_file),
     ENTRY(create_context),
     ENTRY(trim_context),
     ENTRY(memory_usage),

@@ -62,6 +62,9 @@ void unwatch_interrupts(bool is_wanted);
 bool borrow_names(PyObject *tuple, lam_names *names);
 void free_names(lam_names *names);
 
+/* NULL stands for LAM_FORMAT_BY_NAME. */
+bool parse_format(const char *option, const char *name, int *format);
+
 /* These take what they are given, also when they fail. */
 PyObject *wrap_schema(struct ArrowSchema *schema);
 PyObject *wrap_batch(struct ArrowDeviceArray *batch);

@@ -1,7 +1,7 @@
 /* Readers and tables. */
+#include "dataset/dataset.h"
 #include "module.h"
 #include "text/options.h"
-#include "text/paths.h"
 
 #define READER_NAME "lamella.reader"
 #define TABLE_NAME "lamella.table"
@@ -13,7 +13,11 @@ typedef struct python_source {
 
 typedef struct reading {
   user who;
-  lam_reader *reader;
+  lam_dataset *dataset;
+  lam_scan *reader;
+  lam_reader_options options;
+  lam_dataset_options input;
+  lam_output notes;
   python_source sources[]; /* one for each input */
 } reading;
 
@@ -24,7 +28,7 @@ FUNCTION(list_inputs) {
   lam_paths paths = {0};
   lam_error error;
   lam_status status;
-  WITHOUT_GIL(status = lam_paths_add(&paths, path, &error));
+  WITHOUT_GIL(status = lam_paths_add(&paths, path, LAM_FORMAT_BY_NAME, &error));
   PyObject *list = status == LAM_OK ? PyList_New(paths.count) : raise_status(status, &error);
   for (int64_t index = 0; list && index < paths.count; index++) {
     PyObject *item = PyBytes_FromString(paths.items[index]);
@@ -54,11 +58,11 @@ static lam_status read_object(void *state, int64_t offset, int64_t size, void *b
   return status;
 }
 
-/* An input is a path as bytes, a memoryview, or (name, size, read). A path leaves `source` zero
- * but for its name. */
-static bool describe_input(PyObject *input, python_source *state, lam_source *source) {
+/* An input is a path as bytes, a memoryview, or (name, size, read). */
+static bool describe_input(PyObject *input, python_source *state, lam_dataset_input *described) {
+  lam_source *source = &described->source;
   if (PyBytes_Check(input)) {
-    source->name = PyBytes_AsString(input);
+    described->path = PyBytes_AsString(input);
     return true;
   }
   if (PyTuple_Check(input)) {
@@ -76,62 +80,47 @@ static bool describe_input(PyObject *input, python_source *state, lam_source *so
   return true;
 }
 
-typedef struct inputs {
-  int64_t count;
-  lam_source *sources;
-  const char **paths;
-  lam_file **files;
-} inputs;
-
-/* Runs of paths are opened together, on the context's threads. */
-static lam_status open_files(lam_context *context, inputs *all, int64_t *opened, lam_error *error) {
-  lam_allow_open_files(all->count);
-  while (*opened < all->count) {
-    int64_t end = *opened;
-    for (; end < all->count && !all->sources[end].read && !all->sources[end].memory; end++)
-      all->paths[end] = all->sources[end].name;
-    if (end > *opened)
-      LAM_TRY(lam_file_open_paths(context, all->paths + *opened, end - *opened,
-                                  all->files + *opened, error));
-    else
-      LAM_TRY(lam_file_open(context, &all->sources[end++], &all->files[*opened], error));
-    *opened = end;
-  }
-  return LAM_OK;
-}
-
-static lam_status start_reader(reading *state, inputs *all, const lam_reader_options *options,
+static lam_status start_reader(reading *state, const lam_dataset_input *inputs, int64_t count,
                                lam_error *error) {
-  lam_context *context = state->who.shared->context;
-  int64_t opened = 0;
-  lam_status status = open_files(context, all, &opened, error);
-  if (status == LAM_OK)
-    status = lam_reader_open(context, all->files, all->count, options, &state->reader, error);
-  while (opened > 0)
-    lam_file_release(all->files[--opened]);
-  return status;
+  state->input.notes = &state->notes;
+  LAM_TRY(lam_dataset_open(state->who.shared->context, inputs, count, &state->input,
+                           &state->dataset, error));
+  return lam_scan_open(state->dataset, &state->options, false, &state->reader, error);
 }
 
-static bool open_inputs(reading *state, PyObject *tuple, const lam_reader_options *options) {
-  size_t count = (size_t)PyTuple_Size(tuple);
-  inputs all = {(int64_t)count, calloc(count + 1, sizeof(lam_source)),
-                calloc(count + 1, sizeof(char *)), calloc(count + 1, sizeof(lam_file *))};
-  bool is_good = (all.sources && all.paths && all.files) || PyErr_NoMemory();
-  for (int64_t index = 0; is_good && index < all.count; index++) {
+static bool open_inputs(reading *state, PyObject *tuple) {
+  int64_t count = PyTuple_Size(tuple);
+  lam_dataset_input *inputs = calloc((size_t)count + 1, sizeof *inputs);
+  bool is_good = inputs || PyErr_NoMemory();
+  for (int64_t index = 0; is_good && index < count; index++) {
     state->sources[index].who = &state->who;
-    is_good =
-        describe_input(PyTuple_GetItem(tuple, index), &state->sources[index], &all.sources[index]);
+    is_good = describe_input(PyTuple_GetItem(tuple, index), &state->sources[index], &inputs[index]);
   }
   if (is_good) {
     lam_error error;
     lam_status status;
-    WITHOUT_GIL(status = start_reader(state, &all, options, &error));
+    WITHOUT_GIL(status = start_reader(state, inputs, count, &error));
     is_good = status == LAM_OK || raise_for_user(&state->who, status, &error);
   }
-  free(all.sources);
-  free(all.paths);
-  free(all.files);
+  free(inputs);
   return is_good;
+}
+
+/* The tuple is what _text_options of the package makes. */
+static bool parse_text_options(PyObject *tuple, lam_dataset_options *options) {
+  lam_text_options *text = &options->text;
+  PyObject *nulls;
+  const char *format;
+  int has_no_header, keeps_formulas, overwrites;
+  if (!PyArg_ParseTuple(tuple, "zzzzzzzOLppp", &format, &text->types, &text->delimiter,
+                        &text->decimal, &text->date_order, &text->charset, &text->rejects, &nulls,
+                        &text->skipped_lines, &has_no_header, &keeps_formulas, &overwrites))
+    return false;
+  text->skips_lines = text->skipped_lines >= 0;
+  text->has_no_header = has_no_header;
+  text->keeps_formulas = keeps_formulas;
+  text->rejects_file.overwrite = overwrites;
+  return parse_format("format", format, &options->format) && borrow_names(nulls, &text->nulls);
 }
 
 /* The tuple is ReaderOptions of the package. Row ranges are the bytes of pairs of int64. */
@@ -164,22 +153,30 @@ static bool parse_options(PyObject *tuple, lam_reader_options *options) {
 }
 
 static void end_reading(reading *state) {
-  lam_reader *reader = state->reader;
+  lam_scan *reader = state->reader;
+  lam_dataset *dataset = state->dataset;
   state->reader = NULL;
-  if (reader && is_own_process(state->who.shared))
-    WITHOUT_GIL(lam_reader_close(reader));
+  state->dataset = NULL;
+  if (dataset && is_own_process(state->who.shared))
+    WITHOUT_GIL(lam_scan_close(reader); lam_dataset_close(dataset));
   end_user(&state->who);
 }
 
 static void destroy_reader(PyObject *capsule) {
   reading *state = PyCapsule_GetPointer(capsule, READER_NAME);
   end_reading(state);
+  lam_filter_free((lam_filter *)state->options.filter);
+  free_names(&state->options.columns);
+  free_names(&state->options.binary_columns);
+  free_names(&state->options.dictionary_columns);
+  free_names(&state->input.text.nulls);
+  lam_output_clear(&state->notes);
   free(state);
 }
 
 FUNCTION(open_reader) {
-  PyObject *context, *tuple, *given;
-  if (!PyArg_ParseTuple(arguments, "OO!O", &context, &PyTuple_Type, &tuple, &given))
+  PyObject *context, *tuple, *given, *text;
+  if (!PyArg_ParseTuple(arguments, "OO!OO", &context, &PyTuple_Type, &tuple, &given, &text))
     return NULL;
   reading *state = calloc(1, sizeof *state + (size_t)PyTuple_Size(tuple) * sizeof(python_source));
   PyObject *capsule = state ? PyCapsule_New(state, READER_NAME, destroy_reader) : PyErr_NoMemory();
@@ -187,15 +184,14 @@ FUNCTION(open_reader) {
     free(state);
     return NULL;
   }
-  lam_reader_options options = {0};
-  if (!start_user(&state->who, context, tuple) || !parse_options(given, &options) ||
-      !open_inputs(state, tuple, &options))
-    Py_CLEAR(capsule);
-  lam_filter_free((lam_filter *)options.filter);
-  free_names(&options.columns);
-  free_names(&options.binary_columns);
-  free_names(&options.dictionary_columns);
-  return capsule;
+  /* The scan borrows from all the arguments. */
+  if (!start_user(&state->who, context, arguments) || !parse_options(given, &state->options) ||
+      !parse_text_options(text, &state->input) || !open_inputs(state, tuple)) {
+    Py_DECREF(capsule);
+    return NULL;
+  }
+  lam_span notes = lam_output_span(&state->notes);
+  return Py_BuildValue("Ns#", capsule, notes.data, (Py_ssize_t)notes.size);
 }
 
 /* The arguments are an open reader and, for a call that can take long, whether to watch Ctrl-C. */
@@ -227,7 +223,7 @@ FUNCTION(reader_schema) {
     return NULL;
   struct ArrowSchema schema;
   lam_error error;
-  lam_status status = lam_reader_schema(state->reader, &schema, &error);
+  lam_status status = lam_scan_schema(state->reader, &schema, &error);
   return status == LAM_OK ? wrap_schema(&schema) : raise_status(status, &error);
 }
 
@@ -240,7 +236,7 @@ FUNCTION(reader_next) {
   lam_error error;
   lam_status status;
   watch_interrupts(&state->who, watches);
-  WITHOUT_GIL(status = lam_reader_next(state->reader, &batch, &error));
+  WITHOUT_GIL(status = lam_scan_next(state->reader, &batch, &error));
   unwatch_interrupts(watches);
   return status == LAM_OK ? wrap_batch(&batch) : raise_for_user(&state->who, status, &error);
 }
@@ -250,7 +246,7 @@ FUNCTION(reader_stats) {
   if (!state)
     return NULL;
   lam_reader_stats stats;
-  lam_reader_get_stats(state->reader, &stats);
+  lam_scan_get_stats(state->reader, &stats);
   return Py_BuildValue("LLLLL", (long long)stats.rows, (long long)stats.rows_scanned,
                        (long long)stats.rows_total, (long long)stats.batches,
                        (long long)stats.bytes_fetched);
@@ -269,7 +265,7 @@ FUNCTION(read_table) {
   lam_error error;
   lam_status status;
   watch_interrupts(&state->who, watches);
-  WITHOUT_GIL(status = lam_table_read(state->reader, &table, &error));
+  WITHOUT_GIL(status = lam_scan_table(state->reader, &table, &error));
   unwatch_interrupts(watches);
   if (status != LAM_OK)
     return raise_for_user(&state->who, status, &error);

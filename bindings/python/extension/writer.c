@@ -1,14 +1,20 @@
 /* Writers. */
+#include "dataset/target.h"
 #include "module.h"
 #include "text/options.h"
 
 #define WRITER_NAME "lamella.writer"
 
+/* A writer keeps all the arguments that opened it. */
+enum { TARGET_ARGUMENT = 2 };
+
 typedef struct writing {
   user who;
-  lam_writer *writer;
+  lam_batch_sink sink;
   lam_memory_output memory;
-  lam_file_sink_options file_options;
+  lam_target_options options;
+  lam_writer_stats stats;
+  int64_t formulas;
 } writing;
 
 /* In pieces, since each is copied into a bytes object that the callee may keep. */
@@ -20,8 +26,9 @@ static lam_status write_object(void *state, int64_t offset, const void *bytes, i
   lam_status status = LAM_OK;
   PyGILState_STATE gil = PyGILState_Ensure();
   for (int64_t done = 0; status == LAM_OK && done < size; done += piece) {
-    PyObject *result = PyObject_CallFunction(who->kept, "y#", (const char *)bytes + done,
-                                             (Py_ssize_t)lam_min(piece, size - done));
+    PyObject *result =
+        PyObject_CallFunction(PyTuple_GetItem(who->kept, TARGET_ARGUMENT), "y#",
+                              (const char *)bytes + done, (Py_ssize_t)lam_min(piece, size - done));
     if (!result)
       status = keep_failure(who, error);
     Py_XDECREF(result);
@@ -31,25 +38,33 @@ static lam_status write_object(void *state, int64_t offset, const void *bytes, i
 }
 
 /* The target is a path as bytes, a function that takes bytes, or a memoryview. */
-static bool open_sink(writing *state, lam_sink *sink) {
-  PyObject *target = state->who.kept;
+static bool open_sink(writing *state, PyObject *target) {
+  lam_context *context = state->who.shared->context;
+  lam_sink bytes;
   lam_error error;
   lam_status status = LAM_OK;
   if (PyBytes_Check(target)) {
     char *path;
     if (PyBytes_AsStringAndSize(target, &path, NULL) < 0)
       return false;
-    WITHOUT_GIL(status = lam_sink_to_path(path, &state->file_options, sink, &error));
-  } else if (PyCallable_Check(target)) {
-    *sink = (lam_sink){.state = &state->who, .name = "file object", .write = write_object};
+    WITHOUT_GIL(status =
+                    lam_batch_sink_to_path(context, path, &state->options, &state->sink, &error));
+    return status == LAM_OK || raise_status(status, &error);
+  }
+  if (lam_target_is_folder(&state->options))
+    return PyErr_Format(PyExc_ValueError, "partition_by and file_bytes need the path of a folder");
+  if (PyCallable_Check(target)) {
+    bytes = (lam_sink){.state = &state->who, .name = "file object", .write = write_object};
   } else {
     Py_buffer view;
     if (PyObject_GetBuffer(target, &view, PyBUF_WRITABLE) < 0)
       return false;
     state->memory = (lam_memory_output){.bytes = view.buf, .capacity = view.len, .fixed = true};
     PyBuffer_Release(&view); /* the memoryview itself keeps the bytes in place */
-    status = lam_sink_to_memory(&state->memory, sink, &error);
+    status = lam_sink_to_memory(&state->memory, &bytes, &error);
   }
+  if (status == LAM_OK)
+    status = lam_batch_sink_to_bytes(context, &bytes, &state->options, &state->sink, &error);
   return status == LAM_OK || raise_status(status, &error);
 }
 
@@ -69,50 +84,56 @@ static bool borrow_encodings(PyObject *tuple, lam_writer_options *options) {
 }
 
 /* The tuple is WriterOptions of the package. */
-static bool parse_options(PyObject *tuple, lam_writer_options *options,
-                          lam_file_sink_options *file) {
+static bool parse_options(PyObject *tuple, lam_target_options *target) {
+  lam_writer_options *options = &target->writer;
   _Static_assert(sizeof(long long) == sizeof(int64_t), "the L format fills an int64_t");
-  const char *compression;
-  PyObject *encodings, *bloom;
-  int overwrites, skips_sync, choice;
-  if (!PyArg_ParseTuple(tuple, "siiLLLLLLOOpp", &compression, &options->compression_level,
+  const char *compression, *format;
+  PyObject *encodings, *bloom, *keys;
+  int overwrites, skips_sync, keeps_formulas, choice;
+  if (!PyArg_ParseTuple(tuple, "siiLLLLLLOOppzOLp", &compression, &options->compression_level,
                         &options->page_version, &options->row_group_rows, &options->row_group_bytes,
                         &options->page_rows, &options->page_bytes, &options->fragment_rows,
-                        &options->dictionary_bytes, &encodings, &bloom, &overwrites, &skips_sync))
+                        &options->dictionary_bytes, &encodings, &bloom, &overwrites, &skips_sync,
+                        &format, &keys, &target->file_bytes, &keeps_formulas))
     return false;
-  *file = (lam_file_sink_options){.overwrite = overwrites, .no_sync = skips_sync};
+  target->keeps_formulas = keeps_formulas;
+  target->file = (lam_file_sink_options){.overwrite = overwrites, .no_sync = skips_sync};
   lam_error error;
   lam_status status =
       lam_parse_choice("compression", compression, lam_compression_names, &choice, &error);
   if (status != LAM_OK)
     return raise_status(status, &error);
   options->compression = (lam_compression)choice;
-  return borrow_encodings(encodings, options) && borrow_names(bloom, &options->bloom_columns);
+  return borrow_encodings(encodings, options) && borrow_names(bloom, &options->bloom_columns) &&
+         borrow_names(keys, &target->partition_by) && parse_format("to", format, &target->format);
 }
 
-static bool start_writer(writing *state, const struct ArrowSchema *schema,
-                         const lam_writer_options *options) {
-  lam_sink sink;
-  if (!schema || !open_sink(state, &sink))
+/* Takes the schema. */
+static bool start_writer(writing *state, struct ArrowSchema *schema, PyObject *target) {
+  state->options.stats = &state->stats;
+  state->options.formulas = &state->formulas;
+  if (!schema || !open_sink(state, target))
     return false;
   lam_error error;
   lam_status status;
-  WITHOUT_GIL(status = lam_writer_open(state->who.shared->context, schema, &sink, options,
-                                       &state->writer, &error));
+  WITHOUT_GIL(status = state->sink.open(state->sink.state, schema, 0, &error));
   return status == LAM_OK || raise_for_user(&state->who, status, &error);
 }
 
 static void end_writing(writing *state) {
-  lam_writer *writer = state->writer;
-  state->writer = NULL;
-  if (writer && is_own_process(state->who.shared))
-    WITHOUT_GIL(lam_writer_close(writer));
+  lam_batch_sink sink = state->sink;
+  state->sink.state = NULL;
+  if (sink.state && is_own_process(state->who.shared))
+    WITHOUT_GIL(sink.close(sink.state));
   end_user(&state->who);
 }
 
 static void destroy_writer(PyObject *capsule) {
   writing *state = PyCapsule_GetPointer(capsule, WRITER_NAME);
   end_writing(state);
+  free((void *)state->options.writer.encodings);
+  free_names(&state->options.writer.bloom_columns);
+  free_names(&state->options.partition_by);
   free(state);
 }
 
@@ -126,19 +147,15 @@ FUNCTION(open_writer) {
     free(state);
     return NULL;
   }
-  lam_writer_options options = {0};
-  if (!start_user(&state->who, context, target) ||
-      !parse_options(given, &options, &state->file_options) ||
-      !start_writer(state, unwrap_schema(schema), &options))
+  if (!start_user(&state->who, context, arguments) || !parse_options(given, &state->options) ||
+      !start_writer(state, unwrap_schema(schema), target))
     Py_CLEAR(capsule);
-  free((void *)options.encodings);
-  free_names(&options.bloom_columns);
   return capsule;
 }
 
 static writing *open_writing(PyObject *capsule) {
   writing *state = PyCapsule_GetPointer(capsule, WRITER_NAME);
-  if (!state || state->writer)
+  if (!state || state->sink.state)
     return state;
   PyErr_SetString(PyExc_ValueError, "the writer is closed");
   return NULL;
@@ -158,7 +175,7 @@ FUNCTION(writer_write) {
   lam_error error;
   lam_status status;
   watch_interrupts(&state->who, watches);
-  WITHOUT_GIL(status = lam_writer_write(state->writer, &batch, &error));
+  WITHOUT_GIL(status = state->sink.write(state->sink.state, &batch, &error));
   unwatch_interrupts(watches);
   return status == LAM_OK ? Py_NewRef(Py_None) : raise_for_user(&state->who, status, &error);
 }
@@ -173,14 +190,14 @@ FUNCTION(writer_finish) {
   lam_error error;
   lam_status status;
   watch_interrupts(&state->who, watches);
-  WITHOUT_GIL(status = lam_writer_finish(state->writer, &error));
+  WITHOUT_GIL(status = state->sink.finish(state->sink.state, &error));
   unwatch_interrupts(watches);
   if (status != LAM_OK)
     return raise_for_user(&state->who, status, &error);
-  lam_writer_stats stats;
-  lam_writer_get_stats(state->writer, &stats);
-  return Py_BuildValue("LLLLL", (long long)stats.rows, (long long)stats.row_groups,
-                       (long long)stats.fragments, (long long)stats.pages, (long long)stats.bytes);
+  lam_writer_stats stats = state->stats;
+  return Py_BuildValue("(LLLLL)L", (long long)stats.rows, (long long)stats.row_groups,
+                       (long long)stats.fragments, (long long)stats.pages, (long long)stats.bytes,
+                       (long long)state->formulas);
 }
 
 FUNCTION(close_writer) {

@@ -3,7 +3,7 @@
 from . import _lamella
 from ._contexts import MemoryUsage, device_count, memory_usage, trim
 from ._data import Batch, Column, Table
-from ._errors import DeviceError, InvalidDataError, LamellaError, UnsupportedError
+from ._errors import DataWarning, DeviceError, InvalidDataError, LamellaError, UnsupportedError
 from ._read import ReadStats, Scan, read, scan
 from ._stages import Summary, components, dedup
 from ._write import WriteStats, write
@@ -13,6 +13,7 @@ __version__ = _lamella.version()
 __all__ = [
     "Batch",
     "Column",
+    "DataWarning",
     "DeviceError",
     "InvalidDataError",
     "LamellaError",

@@ -1,6 +1,7 @@
 """The exceptions that the library's statuses become."""
 
 import re
+import warnings
 
 from . import _lamella
 
@@ -21,6 +22,10 @@ class DeviceError(LamellaError, RuntimeError):
     """There is no such GPU, or it failed."""
 
 
+class DataWarning(UserWarning):
+    """Something about the data that the user should know, such as an ambiguous column."""
+
+
 # In the order of lam_status, after LAM_OK.
 _EXCEPTIONS: tuple[type[Exception], ...] = (
     InvalidDataError,
@@ -35,13 +40,23 @@ _EXCEPTIONS: tuple[type[Exception], ...] = (
 _OPTION = re.compile(
     r"(?<=[ (])--(columns|filter|row-number|int96-unit|binary|skip-checksums|compression(-level)?"
     r"|(row-group|page|fragment|dictionary)-(rows|bytes)|page-version|encoding|bloom|overwrite"
-    r"|device|threads|memory)\b"
+    r"|device|threads|memory|types|delimiter|no-header|skip-lines|decimal|date-order|charset"
+    r"|rejects|partition-by|file-bytes|keep-formulas|from)\b"
 )
 
 
-def _make_exception(status: int, system_error: int, message: str) -> Exception:
+def _with_keywords(message: str) -> str:
     """The library's messages name the command line's options; here they are keywords."""
     message = _OPTION.sub(lambda option: option[1].replace("-", "_") + "=", " " + message)[1:]
+    return message.replace("(from=", "(format=")
+
+
+def warn(note: str) -> None:
+    warnings.warn(_with_keywords(note), DataWarning, stacklevel=4)
+
+
+def _make_exception(status: int, system_error: int, message: str) -> Exception:
+    message = _with_keywords(message)
     kind = _EXCEPTIONS[status - 1]
     return OSError(system_error, message) if kind is OSError and system_error else kind(message)
 

@@ -6,12 +6,12 @@ import io
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Self, TypedDict, Unpack
 
 from . import _contexts, _lamella, _options
 from ._data import Batch, Columns, Schema, Table
-from ._errors import UnsupportedError
+from ._errors import warn
 
 if TYPE_CHECKING:
     from ._lamella import Input
@@ -31,6 +31,18 @@ class ReadOptions(TypedDict, total=False):
     int96_unit: str
     skip_checksums: bool
     batch_rows: int | None
+    format: str | None
+    types: str | Mapping[str, str] | None
+    delimiter: str | None
+    no_header: bool
+    skip_lines: int | None
+    null: _options.Names | None
+    decimal: str | None
+    date_order: str | None
+    charset: str | None
+    rejects: str | os.PathLike[str] | None
+    keep_formulas: bool
+    overwrite: bool
     device: str
     threads: int | None
     memory: _options.Size | None
@@ -64,12 +76,7 @@ def _from_file_object(file: Any) -> "Input":
 
 def _inputs(source: Any) -> Iterator["Input"]:
     if isinstance(source, str | os.PathLike):
-        path = os.fsencode(source)
-        if _lamella.names_text_file(path):
-            raise UnsupportedError(
-                f"{os.fsdecode(path)}: reading CSV and JSON is not supported yet"
-            )
-        yield from _lamella.list_inputs(path)
+        yield os.fsencode(source)
     elif isinstance(source, list | tuple):
         for item in source:
             yield from _inputs(item)
@@ -99,6 +106,27 @@ def _packed_ranges(ranges: Iterable[range | tuple[int, int]] | None) -> bytes | 
     return numbers.tobytes()
 
 
+def _text_options(options: ReadOptions) -> tuple[Any, ...]:
+    types, rejects, skipped = (
+        options.get("types"),
+        options.get("rejects"),
+        options.get("skip_lines"),
+    )
+    if isinstance(types, Mapping):
+        types = ",".join(f"{name}:{kind}" for name, kind in types.items())
+    if skipped is not None and skipped < 0:
+        raise ValueError(f"skip_lines must be at least 0, not {skipped}")
+    return (
+        options.get("format"),
+        types,
+        *map(options.get, ("delimiter", "decimal", "date_order", "charset")),
+        rejects and os.fspath(rejects),
+        _options.names(options.get("null")),
+        -1 if skipped is None else skipped,
+        *map(options.get, ("no_header", "keep_formulas", "overwrite")),
+    )
+
+
 class Scan(Columns):
     """An iterator of batches, and an Arrow stream. Either way, each row comes once."""
 
@@ -121,12 +149,15 @@ class Scan(Columns):
         if not inputs:
             raise ValueError("there is no input to read")
         context = _contexts.context(gpu, options.get("threads"), options.get("memory"))
-        self._reader = _lamella.open_reader(context, inputs, reader_options)
+        text_options = _text_options(options)
+        self._reader, notes = _lamella.open_reader(context, inputs, reader_options, text_options)
         self._lock = threading.Lock()
         self._final_stats: ReadStats | None = None
         self._is_exhausted = False
         super().__init__(Schema(_lamella.reader_schema(self._reader)), gpu)
         _open_scans.add(self)
+        for note in notes.splitlines():
+            warn(note)
 
     def _next_array(self) -> object | None:
         with self._lock:
@@ -190,12 +221,12 @@ def _close_scans() -> None:
 
 
 def scan(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> Scan:
-    """Reads Parquet batch by batch, in bounded memory. The arguments are those of `read`."""
+    """Reads batch by batch, in bounded memory. The arguments are those of `read`."""
     return Scan(source, options)
 
 
 def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> Table:
-    """Reads Parquet into one table.
+    """Reads Parquet, CSV or JSON into one table.
 
     `source` is a path, a folder, a file's bytes, a binary file object, or a list of these.
 
@@ -207,6 +238,9 @@ def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> T
     int96_unit: "ns", "us" or "ms".
     skip_checksums: do not verify page checksums.
     batch_rows: the most rows in a batch.
+    format: "parquet", "csv", "tsv", "jsonl" or "json", in place of the extension.
+    types, delimiter, no_header, skip_lines, null, decimal, date_order, charset, rejects,
+    keep_formulas: how to read text, as on the command line. `overwrite` is for `rejects`.
     device: "cuda" or "cuda:N" decodes on a GPU and leaves the result there. "auto" means "cpu".
     threads, memory: limits, which calls with the same values share.
     """

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Unpack, cast, overload
 from . import _contexts, _lamella, _options
 from ._data import Table, device_name
 from ._read import ReadOptions, Scan, Source, read
-from ._write import Output, WriteOptions, _target, _writer_options
+from ._write import Output, WriteOptions, _finish, _target, _writer_options
 
 Inputs = Source | Sequence[Source]
 Progress = Callable[[str, int, int], object]
@@ -61,6 +61,8 @@ class _Source:
             options["columns"] = [name for name in columns if name != number]
             options["row_number"] = number if number in columns else None
         self._scan = Scan(self._inputs, options)
+        if options.get("rejects"):
+            self._options["rejects"] = os.devnull  # the first pass has written them
         return self._scan.__arrow_c_schema__(), self._scan.stats.rows_total
 
     def next(self) -> object | None:
@@ -77,7 +79,8 @@ class _Sink:
         self._options = options
         _writer_options(options)
         self._writer: object | None = None
-        if isinstance(self._target, bytes):
+        is_folder = options.get("partition_by") or options.get("file_bytes")
+        if isinstance(self._target, bytes) and not is_folder:
             _lamella.check_output(self._target, options.get("overwrite", False))
 
     def open(self, schema: object, group_bytes: int) -> None:
@@ -89,7 +92,7 @@ class _Sink:
         _lamella.writer_write(self._writer, batch, False)
 
     def finish(self) -> None:
-        _lamella.writer_finish(self._writer, False)
+        _finish(self._writer, False)
 
     def close(self) -> None:
         if self._writer is not None:
@@ -129,7 +132,7 @@ class _Run(ExitStack):
     def sink(self, target: Output | None, is_main: bool = True) -> _Sink | None:
         if target is None:
             return None
-        side_names = frozenset(("compression", "overwrite", "no_sync"))
+        side_names = frozenset(("compression", "overwrite", "no_sync", "keep_formulas"))
         options = self._chosen(WriteOptions.__optional_keys__ if is_main else side_names)
         sink = _Sink(self._context, target, cast(WriteOptions, options))
         return self.enter_context(closing(sink))
@@ -173,7 +176,7 @@ def dedup(
     if not threshold > 0:
         raise ValueError(f"threshold must be from 0.05 to 1, not {threshold}")
     with _Run(inputs, options) as run:
-        unfiltered = ReadOptions.__optional_keys__ - {"filter", "row_ranges"}
+        unfiltered = ReadOptions.__optional_keys__ - {"filter", "row_ranges", "rejects"}
         sources = run.input, None if against is None else run.source(against, unfiltered)
         sinks = run.sink(output), run.sink(groups, False), run.sink(pairs, False)
         rule = exact, threshold, _options.count("shingle", shingle), keep == "longest"

@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 
 from . import _contexts, _lamella, _options
 from ._data import CUDA, Columns, device_name
-from ._errors import UnsupportedError
+from ._errors import warn
 
 if TYPE_CHECKING:
     from ._lamella import Target
@@ -36,6 +36,10 @@ class WriteOptions(TypedDict, total=False):
     bloom: _options.Names | None
     overwrite: bool
     no_sync: bool
+    to: str | None
+    partition_by: _options.Names | None
+    file_bytes: _options.Size | None
+    keep_formulas: bool
 
 
 class WriteStats(NamedTuple):
@@ -104,12 +108,7 @@ def _write_all(file: IO[bytes], data: bytes) -> None:
 
 def _target(target: Any) -> "Target":
     if isinstance(target, str | os.PathLike):
-        path = os.fsencode(target)
-        if _lamella.names_text_file(path):
-            raise UnsupportedError(
-                f"{os.fsdecode(path)}: write makes only Parquet; `lamella convert` makes text"
-            )
-        return path
+        return os.fsencode(target)
     try:
         view = memoryview(target)
     except TypeError:
@@ -139,7 +138,18 @@ def _writer_options(options: WriteOptions) -> tuple[Any, ...]:
         _options.names(options.get("bloom")),
         options.get("overwrite", False),
         options.get("no_sync", False),
+        options.get("to"),
+        _options.names(options.get("partition_by")),
+        _options.size("file_bytes", options.get("file_bytes")),
+        options.get("keep_formulas", False),
     )
+
+
+def _finish(writer: object, watches: bool) -> tuple[int, int, int, int, int]:
+    counts, formulas = _lamella.writer_finish(writer, watches)
+    if formulas:
+        warn(f"a ' now starts {formulas} values that a spreadsheet would run (--keep-formulas)")
+    return counts
 
 
 def write(
@@ -151,7 +161,7 @@ def write(
     memory: _options.Size | None = None,
     **options: Unpack[WriteOptions],
 ) -> WriteStats:
-    """Writes any Arrow table, batch or stream, in host or GPU memory, as Parquet.
+    """Writes any Arrow table, batch or stream, in host or GPU memory, as Parquet, CSV or JSON.
 
     `target` is a path, a binary file object, or a writable buffer that is large enough. A path
     gets the whole file or nothing. The options are those of `lamella convert`; `encoding` maps
@@ -160,11 +170,12 @@ def write(
     checked = _writer_options(options)
     sink = _target(target)
     schema, arrays, gpu = _batches(data, device)
-    writer = _lamella.open_writer(_contexts.context(gpu, threads, memory), schema, sink, checked)
+    context = _contexts.context(gpu, threads, memory)
+    writer = _lamella.open_writer(context, _lamella.copy_schema(schema), sink, checked)
     watches = _contexts.watches_interrupts()
     try:
         for array in arrays:
             _lamella.writer_write(writer, array, watches)
-        return WriteStats(*_lamella.writer_finish(writer, watches), device_name(gpu))
+        return WriteStats(*_finish(writer, watches), device_name(gpu))
     finally:
         _lamella.close_writer(writer)

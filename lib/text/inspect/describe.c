@@ -27,8 +27,8 @@ static lam_status describe(lam_inspected *file, lam_inspect_options options, lam
   if (options.raw)
     return lam_describe_raw(file, options.pages, out, error);
   LAM_TRY(lam_inspected_parse(file, NULL, error));
-  return (options.json ? lam_describe_as_json : lam_describe_as_text)(file, options.pages, out,
-                                                                      error);
+  return options.json ? lam_describe_as_json(file, options.pages, out, error)
+                      : lam_describe_as_text(file, options, out, error);
 }
 
 lam_status lam_inspect(lam_context *context, const lam_source *source, lam_inspect_options options,

@@ -2,9 +2,10 @@
 #ifndef LAM_TEXT_INSPECT_DESCRIBE_H
 #define LAM_TEXT_INSPECT_DESCRIBE_H
 
+#include "text/inspect.h"
 #include "text/inspect/file.h"
 
-lam_status lam_describe_as_text(lam_inspected *file, bool with_pages, lam_output *out,
+lam_status lam_describe_as_text(lam_inspected *file, lam_inspect_options options, lam_output *out,
                                 lam_error *error);
 lam_status lam_describe_as_json(lam_inspected *file, bool with_pages, lam_output *out,
                                 lam_error *error);
@@ -28,5 +29,8 @@ static inline bool lam_chunk_has_pages(const lam_column_chunk *chunk) {
   return LAM_HAS(chunk, LAM_CHUNK_META_DATA) && !LAM_HAS(chunk, LAM_CHUNK_CRYPTO_METADATA) &&
          chunk->file_path.size == 0;
 }
+
+/* A statistic's value, as JSON. */
+void lam_put_bound(lam_output *out, const lam_field *leaf, lam_span bound);
 
 #endif

@@ -42,7 +42,7 @@ static void put_fields(lam_output *out, const lam_field *parent) {
 }
 
 /* In the column's type if the bytes can be a value of it, and otherwise as bytes. */
-static void put_bound(lam_output *out, const char *key, const lam_field *leaf, lam_span bound) {
+void lam_put_bound(lam_output *out, const lam_field *leaf, lam_span bound) {
   lam_column column = {.type = leaf->arrow, .layout = leaf->layout};
   uint8_t decimal[LAM_DECIMAL256_BYTES];
   if (leaf->type.order == LAM_ORDER_DECIMAL_BYTES && bound.size > 0 &&
@@ -56,8 +56,12 @@ static void put_bound(lam_output *out, const char *key, const lam_field *leaf, l
     column = (lam_column){.type.kind = LAM_ARROW_BINARY, .layout = LAM_LAYOUT_BYTES};
   }
   column.type.width = (int32_t)bound.size;
-  lam_put_format(out, ",\"%s\":", key);
   lam_put_leaf_json(out, &column, bound);
+}
+
+static void put_bound(lam_output *out, const char *key, const lam_field *leaf, lam_span bound) {
+  lam_put_format(out, ",\"%s\":", key);
+  lam_put_bound(out, leaf, bound);
 }
 
 static void put_statistics(lam_output *out, const lam_field *leaf,

@@ -1,7 +1,10 @@
 /* Describes a file for people. */
+#include "core/utf8.h"
+#include "text/inspect/claims.h"
 #include "text/inspect/describe.h"
 
 enum { LONGEST_NAME = 40, TYPE_WIDTH = 24, LONGEST_VALUE = 64, INDENT = 2, MASK_BITS = 32 };
+enum { BAR_CELLS = 10, LONGEST_BOUND = 32 };
 
 typedef struct report {
   lam_inspected *file;
@@ -9,6 +12,8 @@ typedef struct report {
   lam_output name;
   lam_arena arena; /* for one chunk at a time */
   int64_t name_width;
+  lam_output branches; /* of the schema's tree, above the field being shown */
+  bool has_color;
   lam_error *error;
 } report;
 
@@ -16,7 +21,8 @@ typedef struct report {
 typedef struct totals {
   int64_t stored_bytes, bytes, nulls;
   uint32_t codecs, encodings;
-  bool lacks_nulls, has_index, has_bloom_filter, is_encrypted;
+  lam_span least, greatest;
+  bool lacks_bounds, lacks_nulls, has_index, has_bloom_filter, is_encrypted;
 } totals;
 
 static void put_name(report *to, lam_span name, int64_t indent, int64_t width) {
@@ -59,12 +65,18 @@ static void put_overview(report *to) {
   }
 }
 
-static void put_fields(report *to, const lam_field *parent, int64_t indent) {
+static void put_fields(report *to, const lam_field *parent) {
+  int64_t above = to->branches.size;
   for (int64_t index = 0; index < parent->child_count; index++) {
     const lam_field *field = &parent->children[index];
     char type[LAM_TYPE_TEXT_BYTES];
     lam_arrow_type_text(field, type);
-    put_name(to, lam_span_of(field->name), indent, to->name_width);
+    bool is_last = index + 1 == parent->child_count;
+    lam_put(to->out, to->branches.data, above);
+    lam_put_text(to->out, is_last ? "└ " : "├ ");
+    lam_put_text(&to->branches, is_last ? "  " : "│ ");
+    put_name(to, lam_span_of(field->name), 0,
+             to->name_width - lam_text_cells(lam_output_span(&to->branches)));
     put_name(to, lam_span_of(type), INDENT, TYPE_WIDTH);
     lam_put_text(to->out, field->nullable ? "  optional" : "  required");
     if (field->child_count == 0)
@@ -76,7 +88,8 @@ static void put_fields(report *to, const lam_field *parent, int64_t indent) {
     if (field->element && LAM_HAS(field->element, LAM_ELEMENT_FIELD_ID))
       lam_put_format(to->out, ", id %d", field->element->field_id);
     lam_put_text(to->out, "\n");
-    put_fields(to, field, indent + INDENT);
+    put_fields(to, field);
+    to->branches.size = above;
   }
 }
 
@@ -107,26 +120,72 @@ static void add_chunk(totals *sum, const lam_column_chunk *chunk) {
   sum->is_encrypted |= LAM_HAS(chunk, LAM_CHUNK_CRYPTO_METADATA);
 }
 
+static void add_bounds(totals *sum, const lam_field *leaf, const lam_column_metadata *chunk) {
+  const lam_statistics *given = &chunk->statistics;
+  if (!LAM_HAS(given, LAM_STATISTICS_MIN_VALUE) || !LAM_HAS(given, LAM_STATISTICS_MAX_VALUE) ||
+      leaf->type.order == LAM_ORDER_NONE ||
+      lam_check_bound_size(&leaf->type, given->min_value, NULL) != LAM_OK ||
+      lam_check_bound_size(&leaf->type, given->max_value, NULL) != LAM_OK) {
+    sum->lacks_bounds |= given->null_count != chunk->num_values;
+    return;
+  }
+  if (!sum->least.data || lam_compare_stored(&leaf->type, given->min_value, sum->least) < 0)
+    sum->least = given->min_value;
+  if (!sum->greatest.data || lam_compare_stored(&leaf->type, given->max_value, sum->greatest) > 0)
+    sum->greatest = given->max_value;
+}
+
+static void put_bound(report *to, const char *lead, const lam_field *leaf, lam_span bound) {
+  lam_output_reset(&to->name, to->out);
+  lam_put_bound(&to->name, leaf, bound);
+  lam_span text = lam_output_span(&to->name);
+  int64_t size = lam_min(text.size, LONGEST_BOUND);
+  while (size < text.size && lam_utf8_continues(text.data[size]))
+    size++;
+  lam_put_format(to->out, "%s%.*s%s", lead, (int)size, (const char *)text.data,
+                 size < text.size ? "..." : "");
+}
+
+/* The column's share of the file, in eighths of a cell. */
+static void put_bar(const report *to, int64_t bytes) {
+  static const char *const cells[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+  const int64_t full = LAM_COUNT_OF(cells) - 1, size = to->file->source->size;
+  int64_t eighths =
+      (int64_t)((double)lam_min(bytes, size) / (double)size * BAR_CELLS * full) + (bytes > 0);
+  lam_put_text(to->out, to->has_color ? " \033[36m" : " ");
+  for (int cell = 0; cell < BAR_CELLS; cell++, eighths -= full)
+    lam_put_text(to->out, cells[lam_min(lam_max(eighths, 0), full)]);
+  lam_put_text(to->out, to->has_color ? LAM_UNSTYLED : "");
+}
+
 static lam_status put_column(report *to, const lam_field *leaf) {
   totals sum = {0};
   for (int64_t group = 0; group < to->file->footer.row_group_count; group++) {
     lam_column_chunk chunk;
     LAM_TRY(lam_chunk_as_stored(to->file, group, leaf, &to->arena, &chunk, to->error));
     add_chunk(&sum, &chunk);
+    add_bounds(&sum, leaf, &chunk.meta_data);
   }
-  lam_arena_clear(&to->arena);
   put_name(to, lam_span_of(leaf->path), INDENT, to->name_width);
+  put_bar(to, sum.stored_bytes);
   put_size(to->out, sum.stored_bytes);
   put_size(to->out, sum.bytes);
+  lam_put_format(to->out, " %6.1f", (double)sum.bytes / (double)lam_max(sum.stored_bytes, 1));
   if (sum.lacks_nulls)
     lam_put_format(to->out, " %10s", "?");
   else
     lam_put_format(to->out, " %10" PRId64, sum.nulls);
   put_mask(to->out, sum.codecs, lam_codec_name);
   put_mask(to->out, sum.encodings, lam_encoding_name);
-  lam_put_format(to->out, "%s%s%s\n", sum.has_index ? "  page index" : "",
+  lam_put_format(to->out, "%s%s%s", sum.has_index ? "  page index" : "",
                  sum.has_bloom_filter ? "  Bloom filter" : "",
                  sum.is_encrypted ? "  encrypted" : "");
+  if (sum.least.data && sum.greatest.data && !sum.lacks_bounds) {
+    put_bound(to, "  ", leaf, sum.least);
+    put_bound(to, " to ", leaf, sum.greatest);
+  }
+  lam_put_text(to->out, "\n");
+  lam_arena_clear(&to->arena);
   return LAM_OK;
 }
 
@@ -163,9 +222,10 @@ static lam_status put_report(report *to, bool with_pages) {
   }
   put_overview(to);
   lam_put_text(to->out, "\nSchema\n");
-  put_fields(to, &schema->root, INDENT);
-  lam_put_format(to->out, "\n%-*s%11s%11s %10s  codec, encodings\n", (int)to->name_width, "Storage",
-                 "stored", "decoded", "nulls");
+  put_fields(to, &schema->root);
+  lam_put_format(to->out, "\n%-*s%11s%11s %6s %10s  codec, encodings, bounds\n",
+                 (int)to->name_width + 1 + BAR_CELLS, "Storage", "stored", "decoded", "ratio",
+                 "nulls");
   for (int64_t index = 0; index < schema->leaf_count; index++)
     LAM_TRY(put_column(to, schema->leaves[index]));
   for (int64_t group = 0; with_pages && group < to->file->footer.row_group_count; group++)
@@ -174,10 +234,15 @@ static lam_status put_report(report *to, bool with_pages) {
   return LAM_OK;
 }
 
-lam_status lam_describe_as_text(lam_inspected *file, bool with_pages, lam_output *out,
+lam_status lam_describe_as_text(lam_inspected *file, lam_inspect_options options, lam_output *out,
                                 lam_error *error) {
-  report to = {.file = file, .out = out, .arena.pool = file->arena.pool, .error = error};
-  lam_status status = put_report(&to, with_pages);
+  report to = {.file = file,
+               .out = out,
+               .arena.pool = file->arena.pool,
+               .has_color = options.has_color,
+               .error = error};
+  lam_status status = put_report(&to, options.pages);
+  lam_output_clear(&to.branches);
   lam_output_clear(&to.name);
   lam_arena_clear(&to.arena);
   return status;

@@ -1,5 +1,5 @@
-/* Lays out rows. */
-#include "text/printer.h"
+/* Lays out rows in aligned columns. */
+#include "text/table_printer.h"
 #include "core/utf8.h"
 #include "text/values.h"
 
@@ -61,70 +61,22 @@ static void measure_table(lam_printer *printer, const struct ArrowArray *batch, 
   }
 }
 
-static bool has_any(lam_span text, const char *characters) {
-  for (; *characters; characters++)
-    if (memchr(text.data, *characters, (size_t)text.size))
-      return true;
-  return false;
-}
-
-/* After a sign, only a call or a link to another program does harm. Sparing the rest leaves
- * "-5", "+44 20" and "@name" as they are. */
-static bool is_formula(lam_span text) {
-  int64_t at = 0;
-  while (at < text.size && text.data[at] <= ' ')
-    at++;
-  return at < text.size && (text.data[at] == '=' ||
-                            (has_any((lam_span){text.data + at, 1}, "+-@") && has_any(text, "(|")));
-}
-
-/* An empty string is quoted, which tells it from a null. */
-static void put_csv_field(lam_printer *printer, lam_span text) {
-  lam_output *out = &printer->out;
-  bool is_guarded = !printer->keeps_formulas && is_formula(text);
-  printer->formulas += is_guarded;
-  if (printer->is_terminal)
-    text = visible_text(printer, text);
-  bool is_quoted =
-      text.size == 0 || has_any(text, printer->style == LAM_PRINT_TSV ? "\t\"\r\n" : ",\"\r\n");
-  lam_put(out, "\"", is_quoted);
-  lam_put(out, "'", is_guarded);
-  for (const uint8_t *quote; is_quoted && (quote = memchr(text.data, '"', (size_t)text.size));) {
-    int64_t size = quote + 1 - text.data;
-    lam_put(out, text.data, size);
-    lam_put_text(out, "\"");
-    text = (lam_span){quote + 1, text.size - size};
-  }
-  lam_put(out, text.data, text.size);
-  lam_put(out, "\"", is_quoted);
-}
-
 /* Puts the names if `row` is NULL. */
-static void put_fields(lam_printer *printer, const lam_cell *row) {
-  for (int64_t index = 0; index < printer->root.child_count; index++) {
-    lam_cell cell = row ? lam_cell_member(*row, index) : (lam_cell){0};
-    lam_span text = row ? plain_text(printer, cell) : printer->root.children[index].name;
-    if (printer->style == LAM_PRINT_TABLE) {
-      put_table_cell(printer, index, text);
-      continue;
-    }
-    lam_put(&printer->out, printer->style == LAM_PRINT_TSV ? "\t" : ",", index > 0);
-    if (!cell.is_null)
-      put_csv_field(printer, text);
-  }
+static void put_row(lam_printer *printer, const lam_cell *row) {
+  for (int64_t index = 0; index < printer->root.child_count; index++)
+    put_table_cell(printer, index,
+                   row ? plain_text(printer, lam_cell_member(*row, index))
+                       : printer->root.children[index].name);
   lam_put_text(&printer->out, "\n");
 }
 
 static void put_header(lam_printer *printer, const struct ArrowArray *batch, int64_t rows) {
   printer->has_header = true;
-  if (printer->style == LAM_PRINT_TABLE)
-    measure_table(printer, batch, rows);
-  if (printer->style >= LAM_PRINT_JSONL)
-    lam_put(&printer->out, "[", printer->style == LAM_PRINT_JSON);
-  else
-    put_fields(printer, NULL);
-  for (int64_t index = 0; printer->style == LAM_PRINT_TABLE && index < printer->root.child_count;
-       index++) {
+  measure_table(printer, batch, rows);
+  lam_put_text(&printer->out, printer->has_color ? LAM_BOLD : "");
+  put_row(printer, NULL);
+  lam_put_text(&printer->out, printer->has_color ? LAM_UNSTYLED : "");
+  for (int64_t index = 0; index < printer->root.child_count; index++) {
     lam_put_repeated(&printer->out, '-', printer->widths[index]);
     lam_put_text(&printer->out, index + 1 < printer->root.child_count ? COLUMN_GAP : "\n");
   }
@@ -142,16 +94,9 @@ lam_status lam_printer_print(lam_printer *printer, const struct ArrowArray *batc
   lam_output *out = &printer->out;
   if (!printer->has_header && rows > 0)
     put_header(printer, batch, rows);
-  for (int64_t index = 0; index < rows && out->status == LAM_OK; index++, printer->rows++) {
+  for (int64_t index = 0; index < rows && out->status == LAM_OK; index++) {
     lam_cell row = lam_cell_at(&printer->root, batch, index);
-    if (printer->style < LAM_PRINT_JSONL) {
-      put_fields(printer, &row);
-      continue;
-    }
-    if (printer->style == LAM_PRINT_JSON)
-      lam_put_text(out, printer->rows > 0 ? ",\n" : "\n");
-    lam_put_cell_json(out, row);
-    lam_put(out, "\n", printer->style == LAM_PRINT_JSONL);
+    put_row(printer, &row);
   }
   lam_output_reset(&printer->plain, out);
   lam_output_reset(&printer->visible, out);
@@ -161,8 +106,6 @@ lam_status lam_printer_print(lam_printer *printer, const struct ArrowArray *batc
 lam_status lam_printer_finish(lam_printer *printer, lam_error *error) {
   if (!printer->has_header)
     put_header(printer, NULL, 0);
-  if (printer->style == LAM_PRINT_JSON)
-    lam_put_text(&printer->out, "\n]\n");
   return lam_output_flush(&printer->out, error);
 }
 

@@ -1,0 +1,146 @@
+/* Lists and opens a data set's files. */
+#include "core/source.h"
+#include "dataset/members.h"
+#include "text/pipes.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static lam_status add_member(lam_dataset *dataset, lam_bytes *list, lam_member member,
+                             lam_error *error) {
+  int format = dataset->options.format;
+  member.text.format = format < 0 ? lam_format_of_path(member.name) : (lam_file_format)format;
+  return lam_bytes_append(list, &member, sizeof member, error);
+}
+
+static lam_status list_members(lam_dataset *dataset, const lam_dataset_input *inputs, int64_t count,
+                               lam_bytes *list, lam_error *error) {
+  lam_paths *paths = &dataset->paths;
+  for (const lam_dataset_input *input = inputs; input < inputs + count; input++) {
+    int64_t first = paths->count;
+    if (input->path)
+      LAM_TRY(lam_paths_add(paths, input->path, dataset->options.format, error));
+    else
+      LAM_TRY(add_member(dataset, list,
+                         (lam_member){lam_source_name(&input->source), "", .source = input->source},
+                         error));
+    for (; first < paths->count; first++) {
+      const char *path = paths->items[first];
+      LAM_TRY(add_member(dataset, list,
+                         (lam_member){path, path + strlen(input->path), .is_path = true}, error));
+    }
+  }
+  if (paths->passed_over > 0)
+    lam_put_note(dataset->options.notes,
+                 "text files beside the Parquet ones are passed over (%" PRId64
+                 "); name them to read them",
+                 paths->passed_over);
+  int64_t members = list->size / (int64_t)sizeof(lam_member);
+  LAM_TRY(LAM_NEW(&dataset->arena, dataset->members, members, error));
+  LAM_TRY(lam_arena_take_zeroed(&dataset->arena, members, sizeof(void *), &dataset->files, error));
+  memcpy(dataset->members, list->data, (size_t)list->size);
+  dataset->count = members;
+  return LAM_OK;
+}
+
+static lam_status open_member(lam_dataset *dataset, int64_t index, lam_error *error) {
+  lam_member *member = &dataset->members[index];
+  bool is_text = lam_member_is_text(member);
+  if (member->is_path)
+    LAM_TRY(lam_source_from_any_path(member->name, dataset->options.scratch, !is_text,
+                                     &member->source, error));
+  member->text.source = &member->source;
+  if (is_text)
+    return LAM_OK;
+  lam_source source = member->source;
+  member->source = (lam_source){0};
+  lam_status status = lam_file_open(dataset->context, &source, &dataset->files[index], error);
+  if (status == LAM_ERROR_INVALID && dataset->options.format < 0 && !strchr(member->name, '.')) {
+    lam_error cause = error ? *error : (lam_error){0};
+    return LAM_FAIL(error, status, "%s (--from names another format)", cause.message);
+  }
+  return status;
+}
+
+/* Threads hear no signals, so none of them waits for a pipe. */
+static lam_status open_unless_pipe(void *state, int64_t index, lam_error *error) {
+  lam_dataset *dataset = state;
+  const lam_member *member = &dataset->members[index];
+  if (member->is_path && !member->below[0] && lam_is_pipe(member->name))
+    return LAM_OK;
+  lam_status status = open_member(dataset, index, error);
+  return status == LAM_ERROR_INVALID && strchr(member->below, '=') ? LAM_OK : status;
+}
+
+static lam_status open_members(lam_dataset *dataset, lam_error *error) {
+  lam_allow_open_files(dataset->count);
+  LAM_TRY(
+      lam_parallel_for_small(dataset->context, dataset->count, open_unless_pipe, dataset, error));
+  lam_text_file **link = &dataset->text.files;
+  for (int64_t index = 0; index < dataset->count; index++) {
+    lam_member *member = &dataset->members[index];
+    if (!member->text.source)
+      LAM_TRY(open_member(dataset, index, error));
+    if (lam_member_is_text(member)) {
+      *link = &member->text;
+      link = &member->text.next;
+    }
+  }
+  return dataset->text.files ? lam_text_table_survey(&dataset->text, error) : LAM_OK;
+}
+
+static bool has_column(const struct ArrowSchema *schema, lam_span name) {
+  for (int64_t index = 0; index < schema->n_children; index++)
+    if (lam_span_is(name, schema->children[index]->name))
+      return true;
+  return false;
+}
+
+static lam_status check_given_types(const lam_dataset *dataset, lam_error *error) {
+  for (int64_t index = 0; index < dataset->settings.type_count; index++) {
+    lam_span name = dataset->settings.types[index].name;
+    if (!has_column(&dataset->text.schema, name) && !has_column(&dataset->partition_schema, name))
+      return LAM_FAIL(error, LAM_ERROR_ARGUMENT,
+                      "--types: no text input or partition has a column \"%.*s\"", (int)name.size,
+                      (const char *)name.data);
+  }
+  return LAM_OK;
+}
+
+lam_status lam_dataset_open(lam_context *context, const lam_dataset_input *inputs, int64_t count,
+                            const lam_dataset_options *options, lam_dataset **dataset,
+                            lam_error *error) {
+  lam_dataset *made = *dataset = calloc(1, sizeof *made);
+  if (!made)
+    return LAM_FAIL_MEMORY(error);
+  *made = (lam_dataset){lam_context_retain(context), *options, .arena.pool = context->host,
+                        .text = {context, &made->settings, .notes = options->notes}};
+  LAM_TRY(lam_settings_parse(&made->options.text, &made->arena, &made->settings, error));
+  lam_bytes list = {.pool = context->host};
+  lam_status status = list_members(made, inputs, count, &list, error);
+  lam_bytes_clear(&list);
+  LAM_TRY(status);
+  LAM_TRY(lam_find_partitions(made, error));
+  LAM_TRY(open_members(made, error));
+  return check_given_types(made, error);
+}
+
+void lam_dataset_close(lam_dataset *dataset) {
+  if (!dataset)
+    return;
+  for (int64_t index = 0; index < dataset->count; index++) {
+    const lam_source *source = &dataset->members[index].source;
+    if (dataset->files[index])
+      lam_file_release(dataset->files[index]);
+    if (source->close)
+      source->close(source->state);
+  }
+  if (dataset->partitions.release)
+    dataset->partitions.release(&dataset->partitions);
+  lam_column_clear(&dataset->partition_columns);
+  lam_text_table_clear(&dataset->text);
+  lam_paths_clear(&dataset->paths);
+  lam_arena_clear(&dataset->arena);
+  lam_context_release(dataset->context);
+  free(dataset);
+}

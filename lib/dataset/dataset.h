@@ -1,0 +1,49 @@
+/* Files, folders and pipes of any format as one table, and scans of it. */
+#ifndef LAM_DATASET_DATASET_H
+#define LAM_DATASET_DATASET_H
+
+#include "text/output.h"
+#include "text/paths.h"
+#include "text/read/options.h"
+#include <lamella/batches.h>
+#include <lamella/table.h>
+
+/* A file, a folder or "-"; or, if `path` is NULL, a source that needs no closing. */
+typedef struct lam_dataset_input {
+  const char *path;
+  lam_source source;
+} lam_dataset_input;
+
+typedef struct lam_dataset_options {
+  int format; /* lam_file_format, or LAM_FORMAT_BY_NAME */
+  const char *scratch;
+  lam_text_options text;
+  lam_output *notes; /* gets a line for each thing that the user should know */
+} lam_dataset_options;
+
+typedef struct lam_dataset lam_dataset;
+typedef struct lam_scan lam_scan;
+
+/* Reads Parquet's footers, and all text for its types. Sources, and the scratch folder's name, are
+ * borrowed; so is what the text options point to. Close the data set also after a failure. */
+lam_status lam_dataset_open(lam_context *context, const lam_dataset_input *inputs, int64_t count,
+                            const lam_dataset_options *options, lam_dataset **dataset,
+                            lam_error *error);
+void lam_dataset_close(lam_dataset *dataset);
+
+/* As the lam_reader calls of the same names, but the data set and what the options point to are
+ * borrowed. With `accepts_host`, a CUDA context leaves in host memory what was made there. Close
+ * the scan also after a failure. */
+lam_status lam_scan_open(lam_dataset *dataset, const lam_reader_options *options, bool accepts_host,
+                         lam_scan **scan, lam_error *error);
+lam_status lam_scan_schema(const lam_scan *scan, struct ArrowSchema *schema, lam_error *error);
+lam_status lam_scan_next(lam_scan *scan, struct ArrowDeviceArray *batch, lam_error *error);
+lam_status lam_scan_table(lam_scan *scan, lam_table **table, lam_error *error);
+void lam_scan_get_stats(const lam_scan *scan, lam_reader_stats *stats);
+void lam_scan_close(lam_scan *scan);
+
+/* As lam_batch_source_from_files. */
+lam_status lam_batch_source_from_dataset(lam_dataset *dataset, const lam_reader_options *options,
+                                         lam_batch_source *source, lam_error *error);
+
+#endif

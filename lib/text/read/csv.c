@@ -1,0 +1,220 @@
+/* Parses a chunk of CSV: a block of rows at a time, and in that a column at a time. */
+#include "text/read/csv.h"
+
+#include <inttypes.h>
+
+enum { BLOCK_FIELDS = 1536 }; /* with their text, these stay in the nearest cache */
+
+typedef struct parsing {
+  lam_chunk *chunk;
+  const lam_csv_layout *layout;
+  const lam_text_options *options;
+  uint8_t *text;
+  lam_survey **surveys;         /* for each field: the chunk's, or else the table's */
+  const lam_given_type **given; /* for each field; NULL if no check needs them */
+  bool needs_utf8_check;
+  unsigned readings;
+  lam_csv_row *rows;
+  lam_csv_field *fields;
+  int64_t count; /* of rows in the block */
+} parsing;
+
+static inline lam_span text_of(const parsing *work, lam_csv_field field) {
+  return (lam_span){work->text + field.start, field.size};
+}
+
+/* A quoted field is never a null's spelling, unless everything is quoted. */
+static void mark_nulls(const parsing *work, lam_csv_field *fields) {
+  const lam_names *nulls = &work->options->nulls;
+  for (lam_csv_field *field = fields; field < fields + work->layout->width; field++)
+    for (int64_t index = 0; index < nulls->count; index++)
+      if (!(field->form && work->layout->quotes_mean_text) &&
+          lam_span_is(text_of(work, *field), nulls->names[index]))
+        *field = (lam_csv_field){0};
+}
+
+static lam_status check_row(const parsing *work, const lam_csv_row *row,
+                            const lam_csv_field *fields) {
+  const lam_csv_layout *layout = work->layout;
+  lam_error *error = &work->chunk->error;
+  if (work->needs_utf8_check &&
+      !lam_is_utf8((lam_span){work->text + row->start, row->end - row->start}))
+    return work->options->charset
+               ? LAM_FAIL(error, LAM_ERROR_INVALID, "the text is not %s", work->options->charset)
+               : LAM_FAIL(error, LAM_ERROR_INVALID,
+                          "the text is not UTF-8 (--charset names another)");
+  if (row->fault)
+    return LAM_FAIL(error, LAM_ERROR_INVALID, "%s", row->fault);
+  bool is_empty = row->end - row->start == row->count - 1;
+  if (row->filled > 0 || (row->count > layout->width + layout->padding && !is_empty))
+    return LAM_FAIL(error, LAM_ERROR_INVALID,
+                    "the row has %" PRId64 " fields, but there are %" PRId64 " columns", row->count,
+                    layout->width);
+  for (int64_t index = 0; work->given && index < layout->width; index++)
+    if (work->given[index])
+      LAM_TRY(lam_check_field(layout->names[index], &work->given[index]->type, work->readings,
+                              text_of(work, fields[index]), error));
+  return LAM_OK;
+}
+
+/* Closes the gaps that blank lines and rejected rows leave. */
+static lam_status keep_good_rows(parsing *work) {
+  int64_t width = work->layout->width, kept = 0;
+  bool checks_all = work->needs_utf8_check || work->given;
+  for (int64_t index = 0; index < work->count; index++) {
+    const lam_csv_row *row = &work->rows[index];
+    lam_csv_field *fields = work->fields + index * width;
+    if (row->count == 0)
+      continue;
+    if (work->options->nulls.count > 0)
+      mark_nulls(work, fields);
+    if ((checks_all || row->fault || row->count > width) &&
+        check_row(work, row, fields) != LAM_OK) {
+      LAM_TRY(lam_chunk_reject(work->chunk, row->start, row->end));
+      continue;
+    }
+    work->chunk->short_rows += row->count < width && row->end - row->start >= row->count;
+    if (kept < index)
+      memcpy(work->fields + kept * width, fields, (size_t)width * sizeof *fields);
+    kept++;
+  }
+  work->count = kept;
+  return LAM_OK;
+}
+
+static void survey_column(const parsing *work, int64_t column) {
+  lam_survey *survey = work->surveys[column];
+  const int64_t width = work->layout->width;
+  bool heeds_quotes = work->layout->quotes_mean_text && !(work->given && work->given[column]);
+  const lam_csv_field *field = work->fields + column;
+  for (int64_t row = 0; row < work->count && survey->excluded != LAM_AS_ANYTHING;
+       row++, field += width) {
+    if (field->form == LAM_FIELD_QUOTED && heeds_quotes && field->size > 0) {
+      survey->excluded = LAM_AS_ANYTHING;
+      survey->sights |= LAM_SAW_VALUE;
+    } else if (field->size > 0) {
+      lam_survey_value(survey, text_of(work, *field));
+    }
+  }
+}
+
+static lam_span quoted_text(const parsing *work, lam_csv_field field) {
+  lam_span text = text_of(work, field);
+  if (field.form & LAM_FIELD_ESCAPED)
+    text.size = lam_csv_unescape(text, work->text + field.start);
+  if (text.data[0] == '\'' && !work->options->keeps_formulas && lam_is_guarded(text))
+    text = (lam_span){text.data + 1, text.size - 1};
+  return text;
+}
+
+static inline __attribute__((always_inline)) lam_status
+build_as(const parsing *work, int64_t column, lam_builder *builder, uint8_t kind) {
+  lam_error *error = &work->chunk->error;
+  const unsigned readings = work->surveys[column]->readings;
+  const int64_t width = work->layout->width;
+  const uint8_t *text = work->text;
+  const lam_csv_field *field = work->fields + column;
+  for (int64_t left = work->count; left > 0; left--, field += width) {
+    lam_span value = {text + field->start, field->size};
+    if (field->form)
+      value = quoted_text(work, *field);
+    if (field->size == 0 && !field->form)
+      LAM_TRY(lam_builder_add_null(builder, error));
+    else
+      LAM_TRY(lam_add_field(builder, kind, readings, value, error));
+  }
+  return LAM_OK;
+}
+
+/* After the first block, the rest of the chunk is taken to be like it. */
+static lam_status make_room(const parsing *work, lam_bytes *bytes, int64_t parsed) {
+  enum { SLACK_SHARE = 16 };
+  int64_t expected =
+      bytes->size * (work->chunk->text.size - parsed) / (parsed - work->chunk->start);
+  return expected > 0
+             ? lam_bytes_room(bytes, expected + expected / SLACK_SHARE, &work->chunk->error)
+             : LAM_OK;
+}
+
+static lam_status build_column(const parsing *work, int64_t column, int64_t parsed) {
+  lam_chunk *chunk = work->chunk;
+  int64_t position = work->surveys[column]->position;
+  if (position < 0 || !chunk->wanted[position])
+    return LAM_OK;
+  lam_builder *builder = &chunk->builder.children[position];
+  uint8_t kind = builder->column->type.kind;
+  LAM_TRY(kind == LAM_ARROW_STRING    ? build_as(work, column, builder, LAM_ARROW_STRING)
+          : kind == LAM_ARROW_INTEGER ? build_as(work, column, builder, LAM_ARROW_INTEGER)
+          : kind == LAM_ARROW_FLOAT   ? build_as(work, column, builder, LAM_ARROW_FLOAT)
+                                      : build_as(work, column, builder, kind));
+  if (chunk->rows > 0)
+    return LAM_OK;
+  LAM_TRY(make_room(work, &builder->values, parsed));
+  return make_room(work, &builder->bytes, parsed);
+}
+
+static lam_status find_columns(parsing *work) {
+  lam_chunk *chunk = work->chunk;
+  const lam_csv_layout *layout = work->layout;
+  const lam_settings *settings = chunk->table->settings;
+  lam_survey *rows = chunk->is_survey ? &chunk->survey : &chunk->table->survey;
+  lam_arena *arena = &chunk->arena;
+  LAM_TRY(
+      lam_arena_take_zeroed(arena, layout->width, sizeof(void *), &work->surveys, &chunk->error));
+  if (settings->type_count > 0 && lam_chunk_needs_checks(chunk))
+    LAM_TRY(
+        lam_arena_take_zeroed(arena, layout->width, sizeof(void *), &work->given, &chunk->error));
+  chunk->survey.sights = LAM_SAW_FIELD;
+  for (int64_t index = 0, position; index < layout->width; index++) {
+    LAM_TRY(lam_survey_member(rows, layout->names[index], arena, &position, &chunk->error));
+    lam_survey *survey = work->surveys[index] = rows->members[position];
+    if (work->given)
+      work->given[index] = lam_given_type_of(settings, layout->names[index]);
+    if (!chunk->is_survey)
+      continue;
+    survey->excluded = (uint8_t)(LAM_AS_ANYTHING & ~work->readings);
+    survey->sights = LAM_SAW_FIELD | (layout->is_named[index] ? LAM_SAW_NAME : 0) |
+                     (layout->delimiter == ';' ? LAM_SAW_SEMICOLONS : 0) |
+                     (layout->delimiter == ',' ? LAM_SAW_COMMAS : 0);
+  }
+  return LAM_OK;
+}
+
+/* Other files may have columns that this one lacks. */
+static lam_status fill_missing_columns(lam_chunk *chunk) {
+  for (int64_t index = 0; !chunk->is_survey && index < chunk->table->columns.child_count; index++)
+    while (chunk->wanted[index] && chunk->builder.children[index].length < chunk->rows)
+      LAM_TRY(lam_builder_add_null(&chunk->builder.children[index], &chunk->error));
+  return LAM_OK;
+}
+
+static lam_status parse(lam_chunk *chunk) {
+  const lam_csv_layout *layout = &chunk->file->csv;
+  const lam_settings *settings = chunk->table->settings;
+  parsing work = {chunk, layout, settings->options, chunk->text.data,
+                  .readings = settings->readings};
+  if (layout->width == 0)
+    return LAM_OK;
+  work.needs_utf8_check =
+      lam_chunk_needs_checks(chunk) &&
+      !lam_is_utf8((lam_span){work.text + chunk->start, chunk->text.size - chunk->start});
+  LAM_TRY(find_columns(&work));
+  int64_t block_rows = lam_divide_up(BLOCK_FIELDS, layout->width);
+  LAM_TRY(LAM_TAKE(&chunk->arena, work.rows, block_rows, &chunk->error));
+  LAM_TRY(LAM_TAKE(&chunk->arena, work.fields, block_rows * layout->width, &chunk->error));
+  lam_csv_splitter splitter = lam_csv_split(chunk, layout, chunk->start);
+  while ((work.count =
+              lam_csv_take_rows(&splitter, block_rows, layout->width, work.rows, work.fields))) {
+    LAM_TRY(keep_good_rows(&work));
+    for (int64_t column = 0; column < layout->width; column++) {
+      if (chunk->is_survey)
+        survey_column(&work, column);
+      else
+        LAM_TRY(build_column(&work, column, splitter.at));
+    }
+    chunk->rows += work.count;
+  }
+  return fill_missing_columns(chunk);
+}
+
+const lam_text_format lam_csv_format = {lam_csv_lay_out, lam_csv_cut, parse};

@@ -1,0 +1,68 @@
+/* Numbers as people write them. */
+#ifndef LAM_TEXT_READ_NUMBERS_H
+#define LAM_TEXT_READ_NUMBERS_H
+
+#include "format/arrow_type.h"
+#include "format/key_values.h"
+
+enum { LAM_DECIMAL_BASE = 10, LAM_DOUBLE_DIGITS = 15, LAM_LONGEST_NUMBER = 120 };
+
+/* What a number rules out, or shows. */
+enum lam_number_trait {
+  LAM_NEGATIVE = 1,
+  LAM_BEYOND_INT64 = 2,
+  LAM_BEYOND_UINT64 = 4,
+  LAM_BEYOND_DOUBLE = 8, /* no double prints as these digits */
+  LAM_FRACTION = 16,
+  LAM_EXPONENT = 32, /* or NaN, or an infinity */
+  LAM_GROUPED = 64,  /* 1,234 */
+  LAM_PADDED = 128   /* 007 or +44, which a number would not keep */
+};
+
+typedef struct lam_digits {
+  uint8_t traits;
+  uint8_t whole, scale; /* the digits before and after the decimal mark */
+} lam_digits;
+
+static inline void lam_digits_merge(lam_digits *all, lam_digits more) {
+  all->traits |= more.traits;
+  all->whole = all->whole > more.whole ? all->whole : more.whole;
+  all->scale = all->scale > more.scale ? all->scale : more.scale;
+}
+
+static inline bool lam_is_digit(uint8_t byte) {
+  return (uint8_t)(byte - '0') < LAM_DECIMAL_BASE;
+}
+
+/* The common case: -?digits(mark digits)?, unpadded, and short enough for any double. */
+static inline bool lam_scan_short_number(lam_span text, uint8_t mark, lam_digits *digits,
+                                         uint64_t *mantissa) {
+  if (text.size > LAM_DOUBLE_DIGITS || text.size == 0)
+    return false;
+  int64_t first = text.data[0] == '-', point = text.size;
+  uint64_t sum = 0;
+  for (int64_t at = first; at < text.size; at++) {
+    if (lam_is_digit(text.data[at]))
+      sum = sum * LAM_DECIMAL_BASE + (uint8_t)(text.data[at] - '0');
+    else if (text.data[at] == mark && point == text.size)
+      point = at;
+    else
+      return false;
+  }
+  bool has_point = point < text.size;
+  *digits = (lam_digits){(uint8_t)(first * LAM_NEGATIVE | has_point * LAM_FRACTION),
+                         (uint8_t)(point - first), (uint8_t)(text.size - point - has_point)};
+  *mantissa = sum;
+  return point > first && point != text.size - 1 && (text.data[first] != '0' || point == first + 1);
+}
+
+/* `mark` is the decimal point or comma; the other may stand between groups of three digits. */
+bool lam_scan_number(lam_span text, uint8_t mark, lam_digits *digits);
+
+/* For an integer, float or decimal type. False if the text is no number that the type holds. */
+bool lam_store_number(lam_span text, uint8_t mark, const lam_arrow_type *type, uint8_t *value);
+
+/* Multiplies a little-endian number of `width` bytes by ten, and adds a digit. */
+void lam_append_digit(uint8_t *value, int32_t width, unsigned digit);
+
+#endif

@@ -1,0 +1,258 @@
+/* A pass works in rounds. Each thread reads a chunk in its turn, and parses it while it is cached.
+ */
+#include "text/read/pass.h"
+#include "core/source.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { LEAST_CHUNK = 1 << 16, LARGEST_CHUNK = 1 << 20, CHUNKS_PER_THREAD = 6 };
+enum { BUDGET_SHARE = 64 }; /* a round's text; its values can take eight times as much */
+#define LONGEST_ROW LAM_GIB
+
+static const lam_text_format *format_of(const lam_text_file *file) {
+  return file->format <= LAM_FORMAT_TSV ? &lam_csv_format : &lam_json_format;
+}
+
+int64_t lam_count_lines(lam_span text) {
+  enum { BLOCK = 128 }; /* a byte can count this many, which lets the loop vectorise */
+  int64_t lines = 0;
+  for (int64_t first = 0; first < text.size; first += BLOCK) {
+    const uint8_t *block = text.data + first;
+    uint8_t count = 0;
+    for (int64_t at = 0, size = lam_min(BLOCK, text.size - first); at < size; at++)
+      count += (block[at] == '\n') | ((block[at] == '\r') & (block[at + 1] != '\n'));
+    lines += count;
+  }
+  return lines;
+}
+
+int64_t lam_chunk_skip_lines(const lam_chunk *chunk) {
+  const uint8_t *text = chunk->text.data;
+  int64_t at = 0;
+  for (int64_t left = chunk->table->settings->options->skipped_lines;
+       left > 0 && at < chunk->text.size; at++)
+    left -= lam_count_lines((lam_span){text + at, 1});
+  return at;
+}
+
+lam_status lam_chunk_reject(lam_chunk *chunk, int64_t start, int64_t end) {
+  if (!chunk->table->settings->options->rejects) {
+    lam_error cause = chunk->error;
+    chunk->fault_byte = start;
+    return LAM_FAIL(&chunk->error, LAM_ERROR_INVALID, "%s; --rejects FILE sets such lines aside",
+                    cause.message);
+  }
+  chunk->rejects++;
+  if (!chunk->is_survey)
+    return LAM_OK;
+  LAM_TRY(lam_bytes_append(&chunk->rejected, chunk->text.data + start, end - start, &chunk->error));
+  return lam_bytes_append(&chunk->rejected, "\n", 1, &chunk->error);
+}
+
+/* Later passes end where the survey did. */
+static lam_status fill(lam_text_pass *pass, lam_chunk *chunk, int64_t size) {
+  enum { SLACK = 64 }; /* for the last character, and the line break */
+  lam_bytes *text = &chunk->text;
+  int64_t left = pass->is_survey ? INT64_MAX : chunk->file->bytes - pass->cut_bytes;
+  size = lam_min(size, left);
+  LAM_TRY(lam_bytes_reserve(text, lam_max(size - text->size, 0) + SLACK, &chunk->error));
+  while (text->size < size && !chunk->is_last) {
+    int64_t before = text->size;
+    LAM_TRY(lam_text_stream_read(pass->stream, size - before, text, &chunk->error));
+    chunk->is_last = text->size == before;
+  }
+  if (!pass->is_survey && chunk->is_last)
+    return LAM_FAIL(&chunk->error, LAM_ERROR_IO, "the file changed while it was read");
+  chunk->is_last |= text->size >= left;
+  text->size = lam_min(text->size, left);
+  text->data[text->size] = '\n';
+  return LAM_OK;
+}
+
+static lam_status find_cut(lam_text_pass *pass, lam_chunk *chunk, int64_t *cut) {
+  lam_text_file *file = chunk->file;
+  for (int64_t size = pass->chunk_bytes;; size = 2 * chunk->text.size) {
+    lam_status status = size > 2 * LONGEST_ROW
+                            ? LAM_FAIL(&chunk->error, LAM_ERROR_MEMORY, "over 1 GiB")
+                            : fill(pass, chunk, size);
+    if (status == LAM_ERROR_MEMORY && size > pass->chunk_bytes) {
+      chunk->fault_byte = chunk->start;
+      lam_error_at(&chunk->error, status, "the row does not end, perhaps for want of a quote");
+    }
+    LAM_TRY(status);
+    if (!file->is_laid_out)
+      LAM_TRY(format_of(file)->lay_out(chunk));
+    int64_t start = pass->cut_bytes == 0 ? file->first_byte : 0;
+    if (!file->is_laid_out || (start >= chunk->text.size && !chunk->is_last))
+      continue;
+    chunk->start = start;
+    *cut = chunk->is_last ? chunk->text.size : format_of(file)->cut(chunk);
+    if (chunk->is_last || *cut > start)
+      return LAM_OK;
+  }
+}
+
+static void end_file(lam_text_pass *pass) {
+  lam_text_stream_close(pass->stream);
+  pass->stream = NULL;
+  pass->rest.size = pass->cut_bytes = 0;
+  pass->next_file++;
+}
+
+void lam_text_pass_skip_file(lam_text_pass *pass) {
+  end_file(pass);
+  pass->lines = 0;
+}
+
+static lam_status read_chunk(lam_text_pass *pass, lam_chunk *chunk) {
+  const lam_text_table *table = pass->table;
+  lam_bytes *text = &chunk->text;
+  if (!pass->stream)
+    LAM_TRY(lam_text_stream_open(chunk->file->source, table->settings->options->charset,
+                                 table->context->host, &pass->stream, &chunk->error));
+  if (pass->rest.size > 0)
+    LAM_TRY(lam_bytes_append(text, pass->rest.data, pass->rest.size, &chunk->error));
+  int64_t cut = 0;
+  LAM_TRY(find_cut(pass, chunk, &cut));
+  pass->rest.size = 0;
+  if (cut < text->size)
+    LAM_TRY(lam_bytes_append(&pass->rest, text->data + cut, text->size - cut, &chunk->error));
+  text->size = cut;
+  chunk->source_position = lam_text_stream_position(pass->stream);
+  pass->cut_bytes += cut;
+  if (chunk->is_last)
+    end_file(pass);
+  return LAM_OK;
+}
+
+static lam_status parse_chunk(lam_chunk *chunk) {
+  lam_bytes *text = &chunk->text;
+  text->data[text->size] = '\0';
+  chunk->lines = lam_count_lines((lam_span){text->data, text->size});
+  text->data[text->size] = '\n';
+  if (!chunk->is_survey)
+    LAM_TRY(
+        lam_builder_start(&chunk->builder, &chunk->table->columns, &chunk->arena, &chunk->error));
+  LAM_TRY(format_of(chunk->file)->parse(chunk));
+  chunk->builder.length = chunk->rows;
+  if (chunk->is_survey || chunk->rows == 0)
+    return LAM_OK;
+  return lam_builder_export(&chunk->builder, &chunk->arena, &chunk->batch, &chunk->error);
+}
+
+/* A failure stays in its chunk, so that the first one in the input is the one reported. */
+static lam_status work_on_chunk(void *state, int64_t index, lam_error *error) {
+  (void)index;
+  lam_text_pass *pass = state;
+  lam_pool *pool = pass->table->context->host;
+  LAM_TRY(lam_context_check(pass->table->context, error));
+  pthread_mutex_lock(&pass->lock);
+  lam_chunk *chunk = pass->next_file < pass->file_count ? &pass->chunks[pass->filled++] : NULL;
+  if (chunk) {
+    *chunk = (lam_chunk){.table = pass->table,
+                         .file = pass->files[pass->next_file],
+                         .is_survey = pass->is_survey,
+                         .wanted = pass->wanted,
+                         .fault_byte = -1};
+    chunk->text.pool = chunk->rejected.pool = chunk->arena.pool = pool;
+    if ((chunk->status = read_chunk(pass, chunk)) != LAM_OK)
+      pass->next_file = pass->file_count;
+  }
+  pthread_mutex_unlock(&pass->lock);
+  if (!chunk)
+    return LAM_OK;
+  int64_t size = chunk->text.size;
+  if (chunk->status == LAM_OK && (chunk->status = parse_chunk(chunk)) == LAM_OK) {
+    lam_bytes_clear(&chunk->text);
+    chunk->text.size = size;
+  }
+  return LAM_OK;
+}
+
+static void clear_chunks(lam_text_pass *pass) {
+  for (; pass->filled > 0; pass->filled--) {
+    lam_chunk *chunk = &pass->chunks[pass->filled - 1];
+    if (chunk->batch.release)
+      chunk->batch.release(&chunk->batch);
+    lam_builder_clear(&chunk->builder);
+    lam_bytes_clear(&chunk->text);
+    lam_bytes_clear(&chunk->rejected);
+    lam_arena_clear(&chunk->arena);
+  }
+  pass->taken = 0;
+}
+
+static lam_status report(const lam_text_pass *pass, const lam_chunk *chunk, lam_error *error) {
+  if (error)
+    *error = chunk->error;
+  if (chunk->fault_byte >= 0)
+    lam_error_at(error, chunk->status, "line %" PRId64,
+                 pass->lines + 1 +
+                     lam_count_lines((lam_span){chunk->text.data, chunk->fault_byte}));
+  return lam_error_at(error, chunk->status, "%s", lam_source_name(chunk->file->source));
+}
+
+lam_status lam_text_pass_take(lam_text_pass *pass, lam_chunk **chunk, lam_error *error) {
+  if (pass->taken == pass->filled) {
+    clear_chunks(pass);
+    /* One chunk is all that a small file has, and it starts no thread. */
+    bool is_first = pass->next_file == 0 && !pass->stream;
+    int64_t count = pass->next_file == pass->file_count ? 0 : is_first ? 1 : pass->chunk_count;
+    LAM_TRY(lam_parallel_for(pass->table->context, count, work_on_chunk, pass, error));
+  }
+  *chunk = pass->taken < pass->filled ? &pass->chunks[pass->taken++] : NULL;
+  if (!*chunk)
+    return LAM_OK;
+  if ((*chunk)->status != LAM_OK)
+    return report(pass, *chunk, error);
+  pass->lines = (*chunk)->is_last ? 0 : pass->lines + (*chunk)->lines;
+  return LAM_OK;
+}
+
+lam_status lam_text_pass_open(lam_text_table *table, lam_text_file *const *files, int64_t count,
+                              const bool *wanted, lam_text_pass **pass, lam_error *error) {
+  int64_t budget = lam_pool_limit(table->context->host) / BUDGET_SHARE;
+  int64_t chunk_count = lam_min((int64_t)table->context->threads * CHUNKS_PER_THREAD,
+                                lam_max(budget / LEAST_CHUNK, 1));
+  int64_t bytes = lam_min(lam_max(budget / chunk_count, LEAST_CHUNK), LARGEST_CHUNK);
+  bool is_limited = table->settings->options->row_limit > 0;
+  lam_text_pass *made = *pass = calloc(1, sizeof *made + (size_t)chunk_count * sizeof(lam_chunk));
+  if (!made)
+    return LAM_FAIL_MEMORY(error);
+  *made = (lam_text_pass){table,
+                          files,
+                          count,
+                          wanted,
+                          .chunk_bytes = is_limited ? LEAST_CHUNK : bytes - LAM_KIB,
+                          .rest.pool = table->context->host,
+                          .chunks = (void *)(made + 1),
+                          .chunk_count = is_limited ? 1 : chunk_count};
+  pthread_mutex_init(&made->lock, NULL);
+  return LAM_OK;
+}
+
+lam_status lam_text_pass_next(lam_text_pass *pass, struct ArrowArray *batch, lam_error *error) {
+  batch->release = NULL;
+  while (!batch->release && !pass->is_between_files) {
+    lam_chunk *chunk;
+    LAM_TRY(lam_text_pass_take(pass, &chunk, error));
+    if (!chunk)
+      return LAM_OK;
+    *batch = chunk->batch;
+    chunk->batch.release = NULL;
+    pass->is_between_files = chunk->is_last;
+  }
+  pass->is_between_files &= batch->release != NULL;
+  return LAM_OK;
+}
+
+void lam_text_pass_close(lam_text_pass *pass) {
+  if (!pass)
+    return;
+  clear_chunks(pass);
+  lam_text_stream_close(pass->stream);
+  lam_bytes_clear(&pass->rest);
+  pthread_mutex_destroy(&pass->lock);
+  free(pass);
+}

@@ -1,0 +1,37 @@
+/* Cuts files into chunks, parses them on all threads, and hands them out in order. */
+#ifndef LAM_TEXT_READ_PASS_H
+#define LAM_TEXT_READ_PASS_H
+
+#include "text/read/chunk.h"
+#include "text/read/stream.h"
+
+#include <pthread.h>
+
+struct lam_text_pass {
+  lam_text_table *table;
+  lam_text_file *const *files;
+  int64_t file_count;
+  const bool *wanted;
+  bool is_survey;
+  int64_t chunk_bytes;
+
+  pthread_mutex_t lock; /* threads take turns to read and cut; it guards these five */
+  int64_t next_file;
+  lam_text_stream *stream;
+  lam_bytes rest;    /* what followed the last cut */
+  int64_t cut_bytes; /* of the current file */
+  int64_t filled;
+
+  lam_chunk *chunks; /* one round */
+  int64_t chunk_count, taken;
+  int64_t lines; /* of the file, before the next chunk to be taken */
+  bool is_between_files;
+};
+
+/* The next chunk, which lasts until the next call, or NULL at the end. */
+lam_status lam_text_pass_take(lam_text_pass *pass, lam_chunk **chunk, lam_error *error);
+
+/* Under a row limit, where a round is one chunk: leaves the rest of that chunk's file unread. */
+void lam_text_pass_skip_file(lam_text_pass *pass);
+
+#endif

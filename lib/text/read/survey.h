@@ -1,0 +1,89 @@
+/* What has been seen of a column's values. Surveys of any pieces of the input merge into the same
+ * survey of the whole, which then decides the type. */
+#ifndef LAM_TEXT_READ_SURVEY_H
+#define LAM_TEXT_READ_SURVEY_H
+
+#include "text/libraries.h"
+#include "text/output.h"
+#include "text/read/fields.h"
+#include "text/read/settings.h"
+
+enum { LAM_MOST_KEYS = 1000, LAM_MOST_JSON_COLUMNS = 20000 };
+
+enum lam_sight {
+  LAM_SAW_VALUE = 1,
+  LAM_SAW_FIELD = 2,      /* of CSV */
+  LAM_SAW_SEMICOLONS = 4, /* between the fields, which suggests decimal commas */
+  LAM_SAW_COMMAS = 8,
+  LAM_SAW_NAME = 16,      /* the header names the column */
+  LAM_SAW_ODD_OBJECT = 32 /* one that no struct can hold */
+};
+
+/* Start it zeroed. Its members live in an arena. */
+typedef struct lam_survey {
+  lam_span name;
+  uint8_t kinds;    /* of JSON tokens */
+  uint8_t excluded; /* readings that some value does not fit */
+  uint8_t sights, moment_traits;
+  lam_digits point, comma;
+  struct lam_survey *item;  /* of arrays */
+  struct lam_survey *entry; /* of objects with too many keys to be members: their values */
+  struct lam_survey **members;
+  int32_t *slots; /* a hash table of the members' positions, from 1 */
+  int64_t member_count, member_capacity;
+  int64_t objects, keys;
+  int64_t last_object; /* of the parent's, that had this key */
+
+  /* The decision. */
+  unsigned readings;
+  bool is_json;
+  int64_t position; /* among its struct's columns, or -1 if it is left out */
+} lam_survey;
+
+void lam_survey_any_value(lam_survey *survey, lam_span text);
+
+/* The same, with the common cases inline. */
+static inline __attribute__((always_inline)) void lam_survey_value(lam_survey *survey,
+                                                                   lam_span text) {
+  unsigned readings = LAM_AS_ANYTHING & ~survey->excluded;
+  lam_digits digits;
+  uint64_t mantissa;
+  int64_t days;
+  if (readings == LAM_AS_POINT && lam_scan_short_number(text, '.', &digits, &mantissa)) {
+    lam_digits_merge(&survey->point, digits);
+  } else if (readings == LAM_AS_NUMBER && lam_scan_short_number(text, '0', &digits, &mantissa)) {
+    lam_digits_merge(&survey->point, digits);
+    lam_digits_merge(&survey->comma, digits);
+  } else if (readings == LAM_AS_DATE && text.size == LAM_ISO_DATE_BYTES &&
+             lam_scan_iso_date(text.data, &days)) {
+    survey->moment_traits |= LAM_UNZONED;
+  } else {
+    lam_survey_any_value(survey, text);
+    return;
+  }
+  survey->sights |= LAM_SAW_VALUE;
+}
+
+/* The member's position, or -1. */
+int64_t lam_survey_find(const lam_survey *survey, lam_span name);
+
+/* Adds the member if it is new. */
+lam_status lam_survey_member(lam_survey *survey, lam_span name, lam_arena *arena, int64_t *position,
+                             lam_error *error);
+
+/* Merges the members into `entry`. */
+lam_status lam_survey_make_map(lam_survey *survey, lam_arena *arena, lam_error *error);
+
+/* Objects with over `most_keys` different keys become maps. */
+lam_status lam_survey_merge(lam_survey *all, const lam_survey *more, int64_t most_keys,
+                            lam_arena *arena, lam_error *error);
+
+/* decide.c: settles the types of rows. The schema lives in the arena, and has no `release`. */
+lam_status lam_survey_decide(lam_survey *rows, const lam_settings *settings, lam_arena *arena,
+                             struct ArrowSchema *schema, lam_output *notes, lam_error *error);
+
+/* A node of such a schema, with room for its children. */
+lam_status lam_schema_node(lam_span name, const lam_arrow_type *type, int64_t child_count,
+                           lam_arena *arena, struct ArrowSchema *node, lam_error *error);
+
+#endif

@@ -1,0 +1,199 @@
+/* Each thread spells a slice of rows, compresses it as a frame of its own, and writes it in turn.
+ */
+#include "text/sink.h"
+#include "core/context.h"
+#include "text/rows.h"
+
+#include <lamella/table.h>
+#include <libdeflate.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <zstd.h>
+
+enum { SLICE_BYTES = 1 << 19, FIRST_ROWS = 64, GZIP_LEVEL = 6, ZSTD_LEVEL = 1 };
+
+typedef struct slice {
+  lam_row_text text;
+  lam_output packed;
+  struct libdeflate_compressor *gzip;
+  ZSTD_CCtx *zstd;
+} slice;
+
+typedef struct text_sink {
+  lam_context *context;
+  lam_sink bytes;
+  lam_text_sink_options options;
+  struct ArrowSchema schema;
+  lam_row_style style;
+  int64_t rows, text_bytes, written;
+
+  const struct ArrowArray *batch;
+  lam_row_range range; /* of the batch: what the threads are sharing */
+  int64_t slice_rows;
+  pthread_mutex_t lock;
+  pthread_cond_t turn_passed;
+  int64_t turn;
+  bool has_failed;
+  /* Slices start in order and end in order, so these can be used in rotation. */
+  slice slices[];
+} text_sink;
+
+static lam_status compress(const lam_text_sink_options *options, slice *part, lam_error *error) {
+  lam_span text = lam_output_span(&part->text.out);
+  int level = options->compression_level;
+  bool is_gzip = options->compression == LAM_COMPRESSION_GZIP;
+  if (is_gzip && !part->gzip &&
+      !(part->gzip = libdeflate_alloc_compressor(level ? level : GZIP_LEVEL)))
+    return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "gzip takes a --compression-level from 1 to 12");
+  size_t room = is_gzip ? libdeflate_gzip_compress_bound(part->gzip, (size_t)text.size)
+                        : ZSTD_compressBound((size_t)text.size);
+  part->packed.size = 0;
+  if (!lam_output_room(&part->packed, (int64_t)room) ||
+      (!is_gzip && !part->zstd && !(part->zstd = ZSTD_createCCtx())))
+    return LAM_FAIL_MEMORY(error);
+  size_t size = is_gzip ? libdeflate_gzip_compress(part->gzip, text.data, (size_t)text.size,
+                                                   part->packed.data, room)
+                        : ZSTD_compressCCtx(part->zstd, part->packed.data, room, text.data,
+                                            (size_t)text.size, level ? level : ZSTD_LEVEL);
+  part->packed.size = (int64_t)size;
+  return size == 0 || ZSTD_isError(size) ? LAM_FAIL_MEMORY(error) : LAM_OK;
+}
+
+static lam_status pack(const text_sink *sink, slice *part, lam_error *error) {
+  LAM_TRY(lam_context_check(sink->context, error));
+  LAM_TRY(lam_output_flush(&part->text.out, error));
+  return sink->options.compression == LAM_COMPRESSION_NONE ? LAM_OK
+                                                           : compress(&sink->options, part, error);
+}
+
+static lam_status write_slice(text_sink *sink, slice *part, lam_error *error) {
+  bool is_plain = sink->options.compression == LAM_COMPRESSION_NONE;
+  lam_span bytes = lam_output_span(is_plain ? &part->text.out : &part->packed);
+  lam_status status =
+      sink->bytes.write(sink->bytes.state, sink->written, bytes.data, bytes.size, error);
+  sink->written += bytes.size;
+  sink->text_bytes += part->text.out.size;
+  part->text.out.size = 0;
+  return lam_error_at(error, status, "%s", sink->bytes.name);
+}
+
+static lam_status work_on_slice(void *state, int64_t index, lam_error *error) {
+  text_sink *sink = state;
+  slice *part = &sink->slices[index % sink->context->threads];
+  int64_t first = index * sink->slice_rows;
+  lam_row_range rows = {sink->range.first + first,
+                        lam_min(sink->slice_rows, sink->range.count - first)};
+  lam_put_rows(&sink->style, sink->batch, rows, sink->rows + first == 0, &part->text);
+  lam_status status = pack(sink, part, error);
+  pthread_mutex_lock(&sink->lock);
+  while (sink->turn != index)
+    pthread_cond_wait(&sink->turn_passed, &sink->lock);
+  if (status == LAM_OK && !sink->has_failed)
+    status = write_slice(sink, part, error);
+  sink->has_failed |= status != LAM_OK;
+  sink->turn++;
+  pthread_cond_broadcast(&sink->turn_passed);
+  pthread_mutex_unlock(&sink->lock);
+  return status;
+}
+
+/* The first few rows show how many make a slice. */
+static lam_status write_rows(text_sink *sink, const struct ArrowArray *batch, lam_error *error) {
+  sink->batch = batch;
+  for (int64_t first = 0; first < batch->length; first += sink->range.count) {
+    int64_t left = batch->length - first, threads = sink->context->threads;
+    sink->range = (lam_row_range){first, sink->rows ? left : lam_min(left, FIRST_ROWS)};
+    int64_t most = sink->rows ? SLICE_BYTES / (sink->text_bytes / sink->rows + 1) + 1 : FIRST_ROWS;
+    int64_t count = lam_divide_up(sink->range.count, most);
+    sink->slice_rows =
+        lam_divide_up(sink->range.count, count > 1 ? lam_round_up(count, threads) : 1);
+    sink->turn = 0;
+    LAM_TRY(lam_parallel_for(sink->context, lam_divide_up(sink->range.count, sink->slice_rows),
+                             work_on_slice, sink, error));
+    sink->rows += sink->range.count;
+  }
+  return LAM_OK;
+}
+
+lam_status lam_take_to_host(struct ArrowDeviceArray *batch, struct ArrowArray *host,
+                            lam_error *error) {
+  lam_status status = LAM_OK;
+  if (batch->device_type == ARROW_DEVICE_CPU || batch->device_type == ARROW_DEVICE_CUDA_HOST) {
+    *host = batch->array;
+    batch->array.release = NULL;
+  } else {
+    status = lam_batch_to_host(batch, host, error);
+    batch->array.release(&batch->array);
+  }
+  return status;
+}
+
+static lam_status open_text(void *state, struct ArrowSchema *schema, int64_t group_bytes,
+                            lam_error *error) {
+  (void)group_bytes;
+  text_sink *sink = state;
+  sink->schema = *schema;
+  schema->release = NULL;
+  LAM_TRY(lam_row_style_start(&sink->style, &sink->schema, error));
+  lam_put_opening(&sink->style, &sink->slices->text);
+  return LAM_OK;
+}
+
+static lam_status write_text(void *state, struct ArrowDeviceArray *batch, lam_error *error) {
+  struct ArrowArray host;
+  LAM_TRY(lam_take_to_host(batch, &host, error));
+  lam_status status = write_rows(state, &host, error);
+  host.release(&host);
+  return status;
+}
+
+static lam_status finish_text(void *state, lam_error *error) {
+  text_sink *sink = state;
+  lam_put_closing(&sink->style, &sink->slices->text);
+  if (sink->slices->text.out.size > 0 || sink->written == 0) {
+    LAM_TRY(pack(sink, sink->slices, error));
+    LAM_TRY(write_slice(sink, sink->slices, error));
+  }
+  *sink->options.stats = (lam_writer_stats){.rows = sink->rows, .bytes = sink->written};
+  for (int32_t index = 0; index < sink->context->threads; index++)
+    __atomic_fetch_add(sink->options.formulas, sink->slices[index].text.formulas, __ATOMIC_RELAXED);
+  if (!sink->bytes.commit)
+    return LAM_OK;
+  return lam_error_at(error, sink->bytes.commit(sink->bytes.state, error), "%s", sink->bytes.name);
+}
+
+static void close_text(void *state) {
+  text_sink *sink = state;
+  if (sink->bytes.close)
+    sink->bytes.close(sink->bytes.state);
+  for (slice *part = sink->slices; part < sink->slices + sink->context->threads; part++) {
+    lam_row_text_clear(&part->text);
+    lam_output_clear(&part->packed);
+    libdeflate_free_compressor(part->gzip);
+    ZSTD_freeCCtx(part->zstd);
+  }
+  lam_row_style_clear(&sink->style);
+  if (sink->schema.release)
+    sink->schema.release(&sink->schema);
+  pthread_cond_destroy(&sink->turn_passed);
+  pthread_mutex_destroy(&sink->lock);
+  lam_context_release(sink->context);
+  free(sink);
+}
+
+lam_status lam_batch_sink_to_text(lam_context *context, const lam_sink *bytes,
+                                  const lam_text_sink_options *options, lam_batch_sink *sink,
+                                  lam_error *error) {
+  text_sink *state = calloc(1, sizeof *state + (size_t)context->threads * sizeof(slice));
+  if (!state) {
+    if (bytes->close)
+      bytes->close(bytes->state);
+    return LAM_FAIL_MEMORY(error);
+  }
+  *state = (text_sink){lam_context_retain(context), *bytes, *options,
+                       .style = {options->format, options->is_terminal, options->keeps_formulas}};
+  pthread_mutex_init(&state->lock, NULL);
+  pthread_cond_init(&state->turn_passed, NULL);
+  *sink = (lam_batch_sink){state, open_text, write_text, finish_text, .close = close_text};
+  return LAM_OK;
+}

@@ -1,0 +1,198 @@
+"""CSV and JSON, in and out: types, files as people save them, and bad lines."""
+
+import csv
+import gzip
+import io
+import json
+import random
+import subprocess
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from backends import COMMAND_ENVIRONMENT
+
+CLEAN = "name,price,day,paid\nZoë,1.5,2024-01-31,true\nAl,20.25,2024-02-01,false\n"
+ROWS = [
+    {"name": "Zoë", "price": 1.5, "day": date(2024, 1, 31), "paid": True},
+    {"name": "Al", "price": 20.25, "day": date(2024, 2, 1), "paid": False},
+]
+FLAT = pa.table(
+    {
+        "integer": [-(2**63), None, 2**63 - 1, 0],
+        "unsigned": pa.array([2**64 - 1, 0, None, 1], pa.uint64()),
+        "real": [0.1 + 0.2, float("inf"), 5e-324, None],
+        "exact": [Decimal("1234567890123456789.01"), None, Decimal("-0.05"), Decimal(3)],
+        "truth": [True, None, False, True],
+        "day": [date(1, 1, 1), date(9999, 12, 31), None, date(2024, 2, 29)],
+        "clock": [time(0), None, time(23, 59, 59, 999999), time(1, 2, 3)],
+        "moment": [datetime(1969, 12, 31, 1, 2, 3, 4, UTC), None, None, None],
+        "digits": ["1", "2", None, "3.50"],
+        "=text": ["", None, 'a,"b"\r\n\tç', "'=1+1"],
+        "formula": ["=1+1", "@a(b)", "'plain", " NA "],
+    }
+)
+
+
+@pytest.fixture
+def load(cpu, tmp_path):
+    def load(data, *options, name="in.csv"):
+        (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        result = cpu.attempt("convert", tmp_path / name, "-o", "-", *options)
+        load.notes = result.stderr.decode()
+        return pq.read_table(io.BytesIO(result.stdout)) if result.returncode == 0 else None
+
+    return load
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.jsonl", "a.json", "a.csv.gz", "a.json.zst"])
+def test_flat_values_survive_text(backend, tmp_path, name):
+    pq.write_table(FLAT, tmp_path / "in.parquet")
+    backend.run("convert", tmp_path / "in.parquet", "-o", tmp_path / name)
+    assert backend.read(tmp_path / name).to_pylist() == FLAT.to_pylist()
+
+
+@pytest.mark.parametrize("values", [["a", None, "", " ", "b;c"], [1, None, 2]])
+def test_a_lone_column_keeps_its_nulls(cpu, tmp_path, values):
+    cpu.write_to(pa.table({"x": values}), tmp_path / "a.csv")
+    assert cpu.read(tmp_path / "a.csv")["x"].to_pylist() == values
+
+
+def test_nested_values_survive_json(backend, tmp_path):
+    rows = [{"a": [{"b": [1, None], "c": "\x1b\\"}, None]}, {"a": []}, {"a": None}]
+    backend.write_to(pa.Table.from_pylist(rows), tmp_path / "a.jsonl")
+    assert backend.read(tmp_path / "a.jsonl").to_pylist() == rows
+    chosen = backend.read(tmp_path / "a.jsonl", columns=["a.c"], filter="length(a) > 0")
+    assert chosen.to_pylist() == [{"a": [{"c": "\x1b\\"}, None]}]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n").rstrip(),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("true", "TRUE").replace("2024-01-31", "31 Jan 2024"),
+        CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024"),
+        "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.split()),
+        "Sales report,,,\n,,,\n" + CLEAN,
+        gzip.compress(CLEAN[:30].encode()) + gzip.compress(CLEAN[30:].encode()),
+    ],
+    ids=range(14),
+)
+def test_files_as_people_save_them(load, data):
+    assert load(data, name="IN.CSV").to_pylist() == ROWS
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["02134", "1"], ["1" * 21, "2"], ["+4420", "3"], ["NA", "1"], ["1e999", "1"], ["1.2.3", "4"]],
+)
+def test_what_a_number_would_change_stays_text(load, values):
+    assert load("x\n" + "\n".join(values))["x"].to_pylist() == values
+
+
+def test_ambiguous_values_stay_text_until_an_option_settles_them(load):
+    data = 'day,sum\n03/04/2024,"1,234"\n'
+    assert load(data).to_pylist() == [{"day": "03/04/2024", "sum": "1,234"}]
+    assert all(word in load.notes for word in ['"day"', "--date-order", '"sum"', "--decimal"])
+    settled = load(data, "--date-order", "dmy", "--decimal", "point")
+    assert settled.to_pylist() == [{"day": date(2024, 4, 3), "sum": 1234}]
+
+
+def test_typeset_numbers_in_a_misnamed_file(load):
+    table = load("a;b\n−1\u00a0234,5;1.200\n", name="in.tsv")
+    assert table.to_pylist() == [{"a": -1234.5, "b": 1200}]
+
+
+def test_the_options_for_text(load):
+    options = ["--no-header", "--skip-lines", 1, "--delimiter", ":", "--null", "NA", "--charset"]
+    types = ["--types", "column_1:decimal(5,2),column_3:string"]
+    table = load(b"junk\n01.5:\xe9:1\n::\nNA:x:2\n", *options, "latin1", *types)
+    assert [list(row.values()) for row in table.to_pylist()] == [
+        [Decimal("1.5"), "é", "1"],
+        [None, None, None],
+        [None, "x", "2"],
+    ]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_quotes_and_late_values_across_chunks(cpu, threads):
+    draw, text = random.Random(1), io.StringIO()
+    rows = [[str(n), "x" + "".join(draw.choices('ab,"\r\n', k=n % 40))] for n in range(60000)]
+    rows[-1][0] = "late"
+    csv.writer(text).writerows([["n", "text"], *rows])
+    options = ["--from", "csv", "--memory", "32MiB", "--threads", threads, "--format", "jsonl"]
+    printed = cpu.run("cat", "-", *options, input=text.getvalue().encode())
+    assert [list(json.loads(line).values()) for line in printed.splitlines()] == rows
+
+
+@pytest.mark.parametrize("name", ["in.jsonl", "in.json"])
+def test_late_keys_mixed_kinds_and_maps(load, name):
+    rows = [{"mixed": n, "map": {f'k}}"{n}': n}} for n in range(30000)]
+    rows.append({"mixed": {"a": ["b"]}, "late": 10**30})
+    data = json.dumps(rows, indent=1) if name == "in.json" else "\n".join(map(json.dumps, rows))
+    table = load(data, name=name).to_pylist()
+    assert table[7] == {"mixed": "7", "map": [('k}"7', 7)], "late": None}
+    assert table[30000:] == [{"mixed": '{"a":["b"]}', "map": None, "late": str(10**30)}]
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "good", "bad"),
+    [
+        ("in.csv", b"a,b\n", b"1,x\n", b"1,2,3\n"),
+        ("in.csv", b"a,b\n", b"1,x\n", b"1,\xff\n"),
+        ("in.csv", b"a,b\n", b"1,x\n", b"one,x\n"),
+        ("in.jsonl", b"\n", b'{"a":1}\n', b'{"a":1,}\n'),
+        ("in.jsonl", b"\n", b'{"a":1}\n', b'{"a":1}{"a":1}\n'),
+        ("in.jsonl", b"\n", b'{"a":1}\n', b'{"b":tru}\n'),
+    ],
+)
+def test_a_bad_line_is_an_error_or_is_set_aside(load, tmp_path, name, head, good, bad):
+    data, types = head + good * 300000 + bad + good, ["--types", "a:int64"]
+    assert load(data, *types, name=name) is None
+    assert "line 300002" in load.notes
+    assert load(data, *types, "--rejects", tmp_path / "bad", name=name).num_rows == 300001
+    assert (tmp_path / "bad").read_bytes() == bad
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("a.json", '[{"a":1},'), ("a.csv", 'a\n"b\nc'), ("a.csv.gz", gzip.compress(b"a\n1\n")[:-3])],
+    ids=["array", "quote", "gzip"],
+)
+def test_a_file_that_is_cut_short_is_refused(load, name, data):
+    assert load(data, name=name) is None
+    assert "never closed" in load.notes or "cut short" in load.notes
+
+
+def test_cat_stops_reading_an_endless_pipe(cpu):
+    with subprocess.Popen(["yes", "a,b"], stdout=subprocess.PIPE, env=COMMAND_ENVIRONMENT) as yes:
+        options = ["--from", "csv", "--limit", 1, "--format", "csv"]
+        assert cpu.run("cat", "-", *options, stdin=yes.stdout) == "a,b\na,b\n"
+
+
+def test_python_warns_and_takes_bytes(lamella):
+    with pytest.warns(lamella.DataWarning, match="date_order="):
+        table = lamella.read(b"a,b\n03/04/2024,1\n", format="csv", types={"b": "int8"})
+    assert pa.table(table).schema.types == [pa.string(), pa.int8()]
+
+
+def test_a_stage_reads_and_writes_text(backend, tmp_path):
+    (tmp_path / "in.csv").write_text("n,text\n1,a\n2,a\n3,b\n")
+    backend.run("dedup", tmp_path / "in.csv", "--text", "text", "-o", tmp_path / "out.csv.gz")
+    assert gzip.decompress((tmp_path / "out.csv.gz").read_bytes()) == b"n,text\n1,a\n3,b\n"
+
+
+def test_slips_get_a_suggestion(cpu, load):
+    assert load(CLEAN, "--columns", "prise") is None
+    assert 'did you mean "price"' in load.notes
+    assert "did you mean --limit" in cpu.fail("cat", "a", "--limti", "1", status=2)
