@@ -43,6 +43,19 @@ int64_t lam_builder_bytes(const lam_builder *builder) {
   return bytes;
 }
 
+lam_status lam_builder_expect(lam_builder *builder, int64_t done, int64_t total, lam_error *error) {
+  enum { SLACK_SHARE = 16 };
+  lam_bytes *parts[] = {&builder->values, &builder->bytes};
+  for (int index = 0; index < LAM_COUNT_OF(parts); index++) {
+    int64_t more = parts[index]->size * (total - done) / done;
+    if (more > 0)
+      LAM_TRY(lam_bytes_room(parts[index], more + more / SLACK_SHARE, error));
+  }
+  for (int64_t index = 0; index < builder->column->child_count; index++)
+    LAM_TRY(lam_builder_expect(&builder->children[index], done, total, error));
+  return LAM_OK;
+}
+
 static lam_status add_blank(lam_builder *builder, lam_error *error);
 
 /* What lies under a null. A required child gets a value, since it may have no null. */

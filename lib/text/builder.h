@@ -28,6 +28,9 @@ lam_status lam_builder_finish(lam_builder *builder, lam_arena *arena, lam_array 
 lam_status lam_builder_export(lam_builder *builder, lam_arena *arena, struct ArrowArray *array,
                               lam_error *error);
 
+/* Makes room for the rest of `total`, taking it to be like the part that is `done`. */
+lam_status lam_builder_expect(lam_builder *builder, int64_t done, int64_t total, lam_error *error);
+
 int64_t lam_builder_bytes(const lam_builder *builder);
 
 lam_status lam_builder_add_null(lam_builder *builder, lam_error *error);

@@ -107,7 +107,8 @@ static error_code grow(lam_json_parser *state) {
   return simdjson::SUCCESS;
 }
 
-static inline error_code add(lam_json_parser *state, lam_token_kind kind, std::string_view text) {
+[[gnu::always_inline]] static inline error_code add(lam_json_parser *state, lam_token_kind kind,
+                                                    std::string_view text) {
   if (state->next == state->end)
     TRY_JSON(grow(state));
   *state->next++ = {(const uint8_t *)text.data(), (uint32_t)text.size(), kind};
@@ -121,8 +122,8 @@ static inline std::string_view trimmed(std::string_view text) {
 }
 
 /* Whoever reads the tokens checks that what is no other kind is a number. */
-static inline error_code add_scalar(lam_json_parser *state, json::value &value,
-                                    std::string_view text) {
+[[gnu::always_inline]] static inline error_code
+add_scalar(lam_json_parser *state, json::value &value, std::string_view text) {
   if (text[0] == '"' && state->has_escapes) {
     TRY_JSON(value.get_string().get(text));
     return add(state, LAM_TOKEN_STRING, text);
@@ -140,7 +141,8 @@ static inline error_code add_scalar(lam_json_parser *state, json::value &value,
 
 static error_code add_nested(lam_json_parser *state, json::value value, bool is_object, int depth);
 
-static inline error_code add_value(lam_json_parser *state, json::value &value, int depth) {
+[[gnu::always_inline]] static inline error_code add_value(lam_json_parser *state,
+                                                          json::value &value, int depth) {
   std::string_view text = value.raw_json_token();
   if (text.empty())
     return simdjson::TAPE_ERROR;
@@ -149,7 +151,8 @@ static inline error_code add_value(lam_json_parser *state, json::value &value, i
   return add_scalar(state, value, text);
 }
 
-static inline error_code add_member(lam_json_parser *state, json::field &field, int depth) {
+[[gnu::always_inline]] static inline error_code add_member(lam_json_parser *state,
+                                                           json::field &field, int depth) {
   std::string_view key;
   if (state->has_escapes) {
     TRY_JSON(field.unescaped_key().get(key));

@@ -94,7 +94,8 @@ def test_files_as_people_save_them(load, data):
 
 @pytest.mark.parametrize(
     "values",
-    [["02134", "1"], ["1" * 21, "2"], ["+4420", "3"], ["NA", "1"], ["1e999", "1"], ["1.2.3", "4"]],
+    [["02134", "1"], ["1" * 21, "2"], ["+4420", "3"], ["NA", "1"], ["1e999", "1"], ["1.2.3", "4"]]
+    + [["1", odd] for odd in ("5.", "-", "1:", "-01", "1é")],
 )
 def test_what_a_number_would_change_stays_text(load, values):
     assert load("x\n" + "\n".join(values))["x"].to_pylist() == values
@@ -106,6 +107,14 @@ def test_ambiguous_values_stay_text_until_an_option_settles_them(load):
     assert all(word in load.notes for word in ['"day"', "--date-order", '"sum"', "--decimal"])
     settled = load(data, "--date-order", "dmy", "--decimal", "point")
     assert settled.to_pylist() == [{"day": date(2024, 4, 3), "sum": 1234}]
+
+
+def test_numbers_of_every_length_read_as_python_reads_them(load):
+    draw = random.Random(2)
+    wholes = [str(draw.randint(-(10**size), 10**size)) for size in range(19) for _ in range(50)]
+    reals = [f"{whole[:7]}.{draw.randrange(10 ** draw.randint(1, 8))}" for whole in wholes]
+    table = load("a,b\n" + "\n".join(map(",".join, zip(wholes, reals, strict=True))))
+    assert table.to_pydict() == {"a": list(map(int, wholes)), "b": list(map(float, reals))}
 
 
 def test_typeset_numbers_in_a_misnamed_file(load):

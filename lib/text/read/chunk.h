@@ -27,6 +27,13 @@ typedef struct lam_chunk {
 /* Sets aside the row that `chunk->error` is about if rejects are kept, and otherwise fails. */
 lam_status lam_chunk_reject(lam_chunk *chunk, int64_t start, int64_t end);
 
+/* Sizes the columns for the whole chunk, from the rows up to `parsed`. */
+static inline lam_status lam_chunk_expect(lam_chunk *chunk, int64_t parsed) {
+  return chunk->is_survey ? LAM_OK
+                          : lam_builder_expect(&chunk->builder, parsed - chunk->start,
+                                               chunk->text.size - chunk->start, &chunk->error);
+}
+
 /* Whether rows must be checked. A later pass need not, unless the first one rejected some. */
 static inline bool lam_chunk_needs_checks(const lam_chunk *chunk) {
   return chunk->is_survey || chunk->file->rejects > 0;

@@ -126,17 +126,7 @@ build_as(const parsing *work, int64_t column, lam_builder *builder, uint8_t kind
   return LAM_OK;
 }
 
-/* After the first block, the rest of the chunk is taken to be like it. */
-static lam_status make_room(const parsing *work, lam_bytes *bytes, int64_t parsed) {
-  enum { SLACK_SHARE = 16 };
-  int64_t expected =
-      bytes->size * (work->chunk->text.size - parsed) / (parsed - work->chunk->start);
-  return expected > 0
-             ? lam_bytes_room(bytes, expected + expected / SLACK_SHARE, &work->chunk->error)
-             : LAM_OK;
-}
-
-static lam_status build_column(const parsing *work, int64_t column, int64_t parsed) {
+static lam_status build_column(const parsing *work, int64_t column) {
   lam_chunk *chunk = work->chunk;
   int64_t position = work->surveys[column]->position;
   if (position < 0 || !chunk->wanted[position])
@@ -147,10 +137,7 @@ static lam_status build_column(const parsing *work, int64_t column, int64_t pars
           : kind == LAM_ARROW_INTEGER ? build_as(work, column, builder, LAM_ARROW_INTEGER)
           : kind == LAM_ARROW_FLOAT   ? build_as(work, column, builder, LAM_ARROW_FLOAT)
                                       : build_as(work, column, builder, kind));
-  if (chunk->rows > 0)
-    return LAM_OK;
-  LAM_TRY(make_room(work, &builder->values, parsed));
-  return make_room(work, &builder->bytes, parsed);
+  return LAM_OK;
 }
 
 static lam_status find_columns(parsing *work) {
@@ -210,8 +197,10 @@ static lam_status parse(lam_chunk *chunk) {
       if (chunk->is_survey)
         survey_column(&work, column);
       else
-        LAM_TRY(build_column(&work, column, splitter.at));
+        LAM_TRY(build_column(&work, column));
     }
+    if (chunk->rows == 0)
+      LAM_TRY(lam_chunk_expect(chunk, splitter.at));
     chunk->rows += work.count;
   }
   return fill_missing_columns(chunk);

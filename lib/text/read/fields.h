@@ -43,10 +43,11 @@ lam_add_field(lam_builder *builder, uint8_t kind, unsigned readings, lam_span te
     return lam_builder_end_at(builder, builder->bytes.size += text.size, error);
   }
   if (kind == LAM_ARROW_INTEGER && type->width == sizeof word && !type->is_unsigned &&
-      lam_scan_short_number(text, '0', &digits, &mantissa)) {
+      lam_scan_padded_number(text, '0', &digits, &mantissa)) {
     word = digits.traits & LAM_NEGATIVE ? -(int64_t)mantissa : (int64_t)mantissa;
   } else if (kind == LAM_ARROW_FLOAT && type->width == sizeof(double) &&
-             lam_scan_short_number(text, readings & LAM_AS_POINT ? '.' : ',', &digits, &mantissa)) {
+             lam_scan_padded_number(text, readings & LAM_AS_POINT ? '.' : ',', &digits,
+                                    &mantissa)) {
     /* Both are exact, so the quotient is the nearest double. */
     double size = (double)(int64_t)mantissa / powers[digits.scale];
     memcpy(&word, &(double){digits.traits & LAM_NEGATIVE ? -size : size}, sizeof word);

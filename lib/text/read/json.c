@@ -103,6 +103,7 @@ static int64_t row_end(const lam_chunk *chunk, int64_t start) {
 static lam_status parse_rows(lam_chunk *chunk, lam_json_parser *parser) {
   const lam_text_file *file = chunk->file;
   const uint8_t *text = chunk->text.data;
+  enum { TYPICAL_ROWS = 64 };
   bool is_closed = false;
   for (int64_t at = chunk->start; (at = skip_space(chunk, at)) < chunk->text.size;) {
     is_closed = file->is_array && text[at] == ']' && skip_space(chunk, at + 1) >= chunk->text.size;
@@ -112,6 +113,8 @@ static lam_status parse_rows(lam_chunk *chunk, lam_json_parser *parser) {
     }
     int64_t end = row_end(chunk, at);
     LAM_TRY(parse_row(chunk, parser, at, end));
+    if (chunk->rows == TYPICAL_ROWS)
+      LAM_TRY(lam_chunk_expect(chunk, end));
     at = end;
   }
   if (!file->is_array || is_closed || !chunk->is_last || !chunk->is_survey)

@@ -5,6 +5,9 @@
 static bool is_number(lam_span text) {
   const uint8_t *at = text.data + (text.data[0] == '-'), *end = text.data + text.size;
   lam_digits digits;
+  uint64_t mantissa;
+  if (lam_scan_padded_number(text, '.', &digits, &mantissa))
+    return true;
   if (at == end || !lam_is_digit(*at))
     return at<end && * at> '9' && lam_scan_number(text, '.', &digits);
   for (const char *marks = ".e";; marks++) {
@@ -61,8 +64,8 @@ static void survey_string(lam_survey *survey, lam_span text) {
 
 static lam_status survey_nested(lam_chunk *chunk, lam_survey *survey, const lam_token *value);
 
-static inline lam_status survey_value(lam_chunk *chunk, lam_survey *survey,
-                                      const lam_token *value) {
+static inline __attribute__((always_inline)) lam_status
+survey_value(lam_chunk *chunk, lam_survey *survey, const lam_token *value) {
   survey->kinds |= (uint8_t)value->kind;
   if (lam_token_is_nested(value))
     return survey_nested(chunk, survey, value);

@@ -56,6 +56,37 @@ static inline bool lam_scan_short_number(lam_span text, uint8_t mark, lam_digits
   return point > first && point != text.size - 1 && (text.data[first] != '0' || point == first + 1);
 }
 
+/* The same where a word can be read after the text. Up to a word of characters take no loop, whose
+ * end the processor could not predict. */
+static inline __attribute__((always_inline)) bool
+lam_scan_padded_number(lam_span text, uint8_t mark, lam_digits *digits, uint64_t *mantissa) {
+  enum { WORD = sizeof(uint64_t), BITS = __CHAR_BIT__ };
+  const uint64_t ones = 0x0101010101010101, pairs = 0x00ff00ff00ff00ff, fours = 0x0000ffff0000ffff;
+  int first = text.data[0] == '-', scale = 0;
+  if ((uint64_t)(text.size - first - 1) >= WORD)
+    return lam_scan_short_number(text, mark, digits, mantissa);
+  int whole = (int)text.size - first;
+  uint64_t word;
+  memcpy(&word, text.data + first, sizeof word);
+  word = (word ^ ones * '0') << (WORD - whole) * BITS; /* the last digit is now the top byte */
+  uint64_t others = (word | (word + ones * (0x80 - LAM_DECIMAL_BASE))) & ones * 0x80;
+  if (others) {
+    int shift = __builtin_ctzll(others) - (BITS - 1);
+    uint64_t below = ((uint64_t)1 << shift) - 1;
+    scale = WORD - 1 - shift / BITS;
+    whole -= scale + 1;
+    if ((others & (others - 1)) || (uint8_t)(word >> shift) != (mark ^ '0') || !scale || !whole)
+      return false;
+    word = (word & ~below << BITS) | (word & below) << BITS;
+  }
+  word = (word * 10 + (word >> BITS)) & pairs;
+  word = (word * 100 + (word >> 2 * BITS)) & fours;
+  *mantissa = (uint32_t)(word * 10000 + (word >> 4 * BITS));
+  *digits = (lam_digits){(uint8_t)(first * LAM_NEGATIVE | (scale ? LAM_FRACTION : 0)),
+                         (uint8_t)whole, (uint8_t)scale};
+  return (text.data[first] != '0') | (whole == 1);
+}
+
 /* `mark` is the decimal point or comma; the other may stand between groups of three digits. */
 bool lam_scan_number(lam_span text, uint8_t mark, lam_digits *digits);
 

@@ -42,16 +42,16 @@ typedef struct lam_survey {
 
 void lam_survey_any_value(lam_survey *survey, lam_span text);
 
-/* The same, with the common cases inline. */
+/* The same, with the common cases inline. LAM_PADDING bytes can be read after the text. */
 static inline __attribute__((always_inline)) void lam_survey_value(lam_survey *survey,
                                                                    lam_span text) {
   unsigned readings = LAM_AS_ANYTHING & ~survey->excluded;
   lam_digits digits;
   uint64_t mantissa;
   int64_t days;
-  if (readings == LAM_AS_POINT && lam_scan_short_number(text, '.', &digits, &mantissa)) {
+  if (readings == LAM_AS_POINT && lam_scan_padded_number(text, '.', &digits, &mantissa)) {
     lam_digits_merge(&survey->point, digits);
-  } else if (readings == LAM_AS_NUMBER && lam_scan_short_number(text, '0', &digits, &mantissa)) {
+  } else if (readings == LAM_AS_NUMBER && lam_scan_padded_number(text, '0', &digits, &mantissa)) {
     lam_digits_merge(&survey->point, digits);
     lam_digits_merge(&survey->comma, digits);
   } else if (readings == LAM_AS_DATE && text.size == LAM_ISO_DATE_BYTES &&
