@@ -19,7 +19,7 @@ typedef struct partition {
   lam_arena arena;
   lam_builder rows;
   lam_part_file *file;
-  int64_t files;
+  int64_t files, tiny_files;
   int64_t held;         /* bytes, in the builder and in the file's writer */
   int64_t first, count; /* of its rows in the step's order */
 } partition;
@@ -141,6 +141,17 @@ static lam_status settle(splitting *work, partition *part, lam_error *error) {
   return is_full || work->open_files > MOST_OPEN_FILES ? end_file(work, part, error) : LAM_OK;
 }
 
+/* Going on would make a file for every few rows. */
+static lam_status end_file_early(splitting *work, partition *part, lam_error *error) {
+  enum { MOST_TINY_FILES = 4 };
+  part->tiny_files += given_bytes(part) < work->stored.n_children * ROOM_PER_COLUMN;
+  if (part->tiny_files > MOST_TINY_FILES)
+    return LAM_FAIL(error, LAM_ERROR_MEMORY,
+                    "the rows alternate between more partitions than --memory has room for; raise "
+                    "it, or sort the input by the partitions' columns");
+  return end_file(work, part, error);
+}
+
 static lam_status free_memory(splitting *work, lam_error *error) {
   int64_t count = work->partitions.size / (int64_t)sizeof(partition), holders = 0;
   for (int64_t number = 0; number < count; number++)
@@ -148,7 +159,7 @@ static lam_status free_memory(splitting *work, lam_error *error) {
   int64_t mean = work->held / lam_max(holders, 1);
   for (int64_t number = 0; number < count && work->held > work->budget / 2; number++)
     if (partition_at(work, number)->held >= lam_max(mean, 1))
-      LAM_TRY(end_file(work, partition_at(work, number), error));
+      LAM_TRY(end_file_early(work, partition_at(work, number), error));
   return LAM_OK;
 }
 

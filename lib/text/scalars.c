@@ -144,7 +144,7 @@ static char *spell_long_decimal(char *at, const lam_arrow_type *type, const uint
   int scale = (int)lam_min(lam_max(type->scale, 0), size);
   at = mempcpy(at, "-", is_negative);
   at = mempcpy(at, digits + MOST_DIGITS - size, (size_t)(size - scale));
-  at = mempcpy(at, ".", scale > 0);
+  at = stpcpy(at, scale > 0 ? "." : "");
   return mempcpy(at, digits + MOST_DIGITS - scale, (size_t)scale);
 }
 

@@ -75,6 +75,13 @@ def test_many_partitions_fit_in_little_memory(cpu, tmp_path):
     assert cpu.read(tmp_path / "out").sort_by("n").equals(table)
 
 
+def test_too_many_partitions_for_the_memory_are_refused(cpu, tmp_path):
+    table = pa.table({"n": range(100000), "key": np.arange(100000) % 500})
+    with pytest.raises(MemoryError, match="partitions"):
+        cpu.write_to(table, tmp_path / "out", partition_by="key", memory="8MiB")
+    assert os.listdir(tmp_path) == []
+
+
 def test_overwrite_replaces_only_a_data_set(cpu, tmp_path):
     out = tmp_path / "out"
     cpu.write_to(TABLE, out, partition_by="year")
