@@ -201,6 +201,14 @@ def test_a_stage_reads_and_writes_text(backend, tmp_path):
     assert gzip.decompress((tmp_path / "out.csv.gz").read_bytes()) == b"n,text\n1,a\n3,b\n"
 
 
+def test_a_guard_is_never_taken_off_in_silence(load):
+    data = "a\n\"'=1\"\n'=2\n\"'three'\"\n"
+    assert load(data)["a"].to_pylist() == ["=1", "'=2", "'three'"]
+    assert "left out: 1; --keep-formulas" in load.notes
+    assert load(data, "--keep-formulas")["a"].to_pylist() == ["'=1", "'=2", "'three'"]
+    assert load.notes == ""
+
+
 def test_slips_get_a_suggestion(cpu, load):
     assert load(CLEAN, "--columns", "prise") is None
     assert 'did you mean "price"' in load.notes

@@ -13,7 +13,7 @@ typedef struct lam_chunk {
   bool is_survey;
   const bool *wanted;
   int64_t source_position;
-  int64_t lines, rows, rejects, short_rows;
+  int64_t lines, rows, rejects, short_rows, guards;
   lam_bytes rejected;
   lam_arena arena;
   lam_survey survey;   /* the first pass fills this, */

@@ -12,7 +12,7 @@ typedef struct parsing {
   uint8_t *text;
   lam_survey **surveys;         /* for each field: the chunk's, or else the table's */
   const lam_given_type **given; /* for each field; NULL if no check needs them */
-  bool needs_utf8_check;
+  bool needs_utf8_check, counts_guards;
   unsigned readings;
   lam_csv_row *rows;
   lam_csv_field *fields;
@@ -74,6 +74,8 @@ static lam_status keep_good_rows(parsing *work) {
       continue;
     }
     work->chunk->short_rows += row->count < width && row->end - row->start >= row->count;
+    for (int64_t i = 0; work->counts_guards && i < width; i++)
+      work->chunk->guards += fields[i].form && lam_is_guarded(text_of(work, fields[i]));
     if (kept < index)
       memcpy(work->fields + kept * width, fields, (size_t)width * sizeof *fields);
     kept++;
@@ -185,6 +187,8 @@ static lam_status parse(lam_chunk *chunk) {
   work.needs_utf8_check =
       lam_chunk_needs_checks(chunk) &&
       !lam_is_utf8((lam_span){work.text + chunk->start, chunk->text.size - chunk->start});
+  work.counts_guards = chunk->is_survey && !settings->options->keeps_formulas &&
+                       memchr(work.text, '\'', (size_t)chunk->text.size);
   LAM_TRY(find_columns(&work));
   int64_t block_rows = lam_divide_up(BLOCK_FIELDS, layout->width);
   LAM_TRY(LAM_TAKE(&chunk->arena, work.rows, block_rows, &chunk->error));

@@ -19,6 +19,11 @@ static void finish_file(surveying *work, const lam_text_file *file) {
   if (file->short_rows > 0)
     lam_put_note(work->table->notes, "%s: rows with too few fields, filled with nulls: %" PRId64,
                  name, file->short_rows);
+  if (file->guards > 0)
+    lam_put_note(work->table->notes,
+                 "%s: values whose first ' is taken to guard a formula, and is left out: %" PRId64
+                 "; --keep-formulas keeps it",
+                 name, file->guards);
 }
 
 static lam_status add_chunk(surveying *work, const lam_chunk *chunk, lam_error *error) {
@@ -29,6 +34,7 @@ static lam_status add_chunk(surveying *work, const lam_chunk *chunk, lam_error *
   file->rows += chunk->rows;
   file->rejects += chunk->rejects;
   file->short_rows += chunk->short_rows;
+  file->guards += chunk->guards;
   work->rows += chunk->rows;
   lam_put(&work->rejects, chunk->rejected.data, chunk->rejected.size);
   if (options->progress)

@@ -25,7 +25,7 @@ typedef struct lam_text_file {
   bool is_array, spans_lines; /* of JSON */
   int64_t first_byte;         /* of the rows, in the text */
   int64_t bytes;              /* of the text that has been surveyed */
-  int64_t rows, rejects, short_rows;
+  int64_t rows, rejects, short_rows, guards;
   struct lam_text_file *next;
 } lam_text_file;
 
