@@ -118,9 +118,9 @@ static lam_status retire_oldest(lam_writer *writer, lam_error *error) {
 /* A core shreds one column of a row group, and one column is often most of the work. */
 static int64_t choose_window(const lam_writer *writer, const lam_group *group) {
   const lam_context *context = writer->context;
-  int64_t wanted = context->backend->on_device
-                       ? GPU_WINDOW
-                       : 2 + context->threads / (writer->column_count < MANY_COLUMNS ? 1 : 2);
+  int64_t on_cpu =
+      writer->column_count < MANY_COLUMNS ? 2 + context->threads : 1 + context->threads / 2;
+  int64_t wanted = context->backend->on_device ? GPU_WINDOW : on_cpu;
   int64_t fitting = writer->budget / BYTES_PER_WEIGHT / lam_max(group->weight, 1);
   return writer->is_tight || context->threads == 1 ? 1 : lam_max(lam_min(wanted, fitting), 1);
 }
