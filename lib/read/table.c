@@ -66,11 +66,7 @@ static lam_status next_of_reader(void *reader, struct ArrowDeviceArray *batch, l
   return lam_reader_next(reader, batch, error);
 }
 
-static lam_status fill(lam_table *table, const struct ArrowSchema *schema,
-                       const lam_batch_source *source, lam_error *error) {
-  LAM_TRY(describe(table, schema, error));
-  if (source->next == next_of_reader)
-    LAM_TRY(make_destinations(source->state, table, error));
+static lam_status fill(lam_table *table, const lam_batch_source *source, lam_error *error) {
   for (struct ArrowDeviceArray batch;;) {
     LAM_TRY(lam_bytes_reserve(&table->batches, sizeof(lam_array), error));
     LAM_TRY(source->next(source->state, &batch, error));
@@ -85,8 +81,10 @@ static lam_status fill(lam_table *table, const struct ArrowSchema *schema,
   }
 }
 
-lam_status lam_table_collect(lam_context *context, const struct ArrowSchema *schema, bool on_device,
-                             const lam_batch_source *source, lam_table **table, lam_error *error) {
+/* `direct` is the reader behind the source, which can decode into the table's buffers; or NULL. */
+static lam_status collect(lam_context *context, const struct ArrowSchema *schema, bool on_device,
+                          const lam_batch_source *source, lam_reader *direct, lam_table **table,
+                          lam_error *error) {
   lam_table *made = calloc(1, sizeof *made);
   *table = NULL;
   if (!made)
@@ -94,12 +92,21 @@ lam_status lam_table_collect(lam_context *context, const struct ArrowSchema *sch
   made->context = lam_context_retain(context);
   made->on_device = on_device;
   made->arena.pool = made->batches.pool = context->host;
-  lam_status status = fill(made, schema, source, error);
+  lam_status status = describe(made, schema, error);
+  if (status == LAM_OK && direct)
+    status = make_destinations(direct, made, error);
+  if (status == LAM_OK)
+    status = fill(made, source, error);
   if (status == LAM_OK)
     *table = made;
   else
     lam_table_release(made);
   return status;
+}
+
+lam_status lam_table_collect(lam_context *context, const struct ArrowSchema *schema, bool on_device,
+                             const lam_batch_source *source, lam_table **table, lam_error *error) {
+  return collect(context, schema, on_device, source, NULL, table, error);
 }
 
 lam_status lam_table_read(lam_reader *reader, lam_table **table, lam_error *error) {
@@ -108,8 +115,8 @@ lam_status lam_table_read(lam_reader *reader, lam_table **table, lam_error *erro
   LAM_TRY(lam_reader_schema(reader, &schema, error));
   bool on_device = reader->context->backend->on_device && !reader->options.host_output;
   lam_status status =
-      lam_table_collect(reader->context, &schema, on_device,
-                        &(lam_batch_source){reader, .next = next_of_reader}, table, error);
+      collect(reader->context, &schema, on_device,
+              &(lam_batch_source){reader, .next = next_of_reader}, reader, table, error);
   schema.release(&schema);
   return status;
 }
