@@ -37,6 +37,9 @@
 
 #define LAM_FAIL_MEMORY(error) LAM_FAIL((error), LAM_ERROR_MEMORY, "out of memory")
 
+/* A body that each caller specialises with a constant argument. */
+#define LAM_SPECIALISED static inline __attribute__((always_inline))
+
 #define LAM_COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
 #define LAM_KIB ((int64_t)1 << 10)
 #define LAM_MIB ((int64_t)1 << 20)

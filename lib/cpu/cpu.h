@@ -15,9 +15,6 @@ enum { LAM_BLOCK = 1024 };
 #define LAM_VECTORISED
 #endif
 
-/* A body that each caller specialises with a constant argument. */
-#define LAM_SPECIALISED static inline __attribute__((always_inline))
-
 lam_status lam_cpu_decode(lam_decode_job *job, lam_error *error);
 lam_status lam_cpu_count_rows(lam_decode_job *job, lam_error *error);
 lam_status lam_cpu_weigh(lam_weigh_job *job, lam_error *error);

@@ -86,7 +86,7 @@ static lam_status open_members(lam_dataset *dataset, lam_error *error) {
       link = &member->text.next;
     }
   }
-  return dataset->text.files ? lam_text_table_survey(&dataset->text, error) : LAM_OK;
+  return LAM_OK;
 }
 
 static bool has_column(const struct ArrowSchema *schema, lam_span name) {
@@ -107,6 +107,28 @@ static lam_status check_given_types(const lam_dataset *dataset, lam_error *error
   return LAM_OK;
 }
 
+static lam_status find_types(lam_dataset *dataset, bool may_guess, lam_error *error) {
+
+  if (dataset->text.files)
+    LAM_TRY(lam_text_table_survey(&dataset->text, may_guess, error));
+  return check_given_types(dataset, error);
+}
+
+bool lam_dataset_is_guessed(const lam_dataset *dataset) {
+  return dataset && dataset->text.is_guessed;
+}
+
+bool lam_dataset_must_start_over(const lam_dataset *dataset, lam_status status,
+                                 const lam_error *error) {
+  return status != LAM_OK && status != LAM_ERROR_CANCELLED && error->system_error == 0 &&
+         lam_dataset_is_guessed(dataset);
+}
+
+lam_status lam_dataset_stop_guessing(lam_dataset *dataset, lam_error *error) {
+  dataset->options.notes->size = dataset->sure_note_bytes;
+  return find_types(dataset, false, error);
+}
+
 lam_status lam_dataset_open(lam_context *context, const lam_dataset_input *inputs, int64_t count,
                             const lam_dataset_options *options, lam_dataset **dataset,
                             lam_error *error) {
@@ -122,7 +144,8 @@ lam_status lam_dataset_open(lam_context *context, const lam_dataset_input *input
   LAM_TRY(status);
   LAM_TRY(lam_find_partitions(made, error));
   LAM_TRY(open_members(made, error));
-  return check_given_types(made, error);
+  made->sure_note_bytes = options->notes->size;
+  return find_types(made, options->may_guess, error);
 }
 
 void lam_dataset_close(lam_dataset *dataset) {

@@ -19,6 +19,7 @@ typedef struct lam_dataset_options {
   const char *scratch;
   lam_text_options text;
   lam_output *notes; /* gets a line for each thing that the user should know */
+  bool may_guess;    /* the types of text, from its first rows; see lam_dataset_must_start_over */
 } lam_dataset_options;
 
 typedef struct lam_dataset lam_dataset;
@@ -30,6 +31,16 @@ lam_status lam_dataset_open(lam_context *context, const lam_dataset_input *input
                             const lam_dataset_options *options, lam_dataset **dataset,
                             lam_error *error);
 void lam_dataset_close(lam_dataset *dataset);
+
+/* While types are guessed, counts of rows are not known, and the notes may change. A scan that
+ * reaches its end has proved the guess. */
+bool lam_dataset_is_guessed(const lam_dataset *dataset);
+
+/* Whether this failure, of opening the data set or of anything done with it, may be due to a guess.
+ * If so, discard the rows, close the scan, stop guessing, and try again. */
+bool lam_dataset_must_start_over(const lam_dataset *dataset, lam_status status,
+                                 const lam_error *error);
+lam_status lam_dataset_stop_guessing(lam_dataset *dataset, lam_error *error);
 
 /* As the lam_reader calls of the same names, but the data set and what the options point to are
  * borrowed. With `accepts_host`, a CUDA context leaves in host memory what was made there. Close

@@ -25,6 +25,7 @@ struct lam_dataset {
   lam_file **files;
   int64_t count;
   lam_text_table text;
+  int64_t sure_note_bytes; /* of the notes that came before any guess */
   struct ArrowSchema partition_schema;
   lam_column partition_columns;
   struct ArrowArray partitions; /* a row for each member */

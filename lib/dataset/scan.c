@@ -14,7 +14,7 @@ struct lam_scan {
   lam_reader_options selecting;
   lam_selection selection;
   lam_row_range *ranges; /* those of the options, within one batch */
-  lam_text_pass *text;
+  lam_text_rows *text;
 
   int64_t member;
   bool is_member_open;
@@ -30,7 +30,7 @@ struct lam_scan {
 
 static int64_t rows_of(const lam_dataset *dataset, int64_t member) {
   return dataset->files[member] ? lam_file_rows(dataset->files[member])
-                                : dataset->members[member].text.rows;
+                                : dataset->members[member].text.counts.rows;
 }
 
 static const struct ArrowSchema *batch_schema(const lam_scan *scan) {
@@ -122,7 +122,7 @@ static lam_status next_joined(lam_scan *scan, struct ArrowArray *joined, lam_err
     if (!scan->is_member_open)
       LAM_TRY(open_member(scan, error));
     LAM_TRY(scan->reader ? lam_reader_next(scan->reader, &batch, error)
-                         : lam_text_pass_next(scan->text, &batch.array, error));
+                         : lam_text_rows_next(scan->text, &batch.array, error));
     if (batch.array.release) {
       lam_status status = conform(scan, &batch.array, joined, error);
       scan->member_rows += batch.array.length;
@@ -197,6 +197,8 @@ lam_status lam_scan_next(lam_scan *scan, struct ArrowDeviceArray *batch, lam_err
   if (scan->status == LAM_OK)
     scan->status =
         (scan->plan.needs_selection ? next_selected : next_slice)(scan, batch, &scan->error);
+  if (scan->status == LAM_OK && !batch->array.release && scan->plan.dataset->text.is_guessed)
+    scan->status = lam_fail_guess(&scan->error);
   if (scan->status != LAM_OK && error)
     *error = scan->error;
   if (scan->status == LAM_OK && batch->array.release) {
@@ -229,7 +231,7 @@ static lam_status prepare_members(lam_scan *scan, lam_error *error) {
     }
     scan->stats.rows_total += rows_of(dataset, index);
   }
-  return count ? lam_text_pass_open(&dataset->text, files, count, wanted, &scan->text, error)
+  return count ? lam_text_rows_open(&dataset->text, files, count, wanted, &scan->text, error)
                : LAM_OK;
 }
 
@@ -321,7 +323,7 @@ void lam_scan_close(lam_scan *scan) {
   if (scan->schema.release)
     scan->schema.release(&scan->schema);
   lam_reader_close(scan->direct);
-  lam_text_pass_close(scan->text);
+  lam_text_rows_close(scan->text);
   lam_selection_clear(&scan->selection);
   lam_column_clear(&scan->columns);
   lam_plan_clear(&scan->plan);

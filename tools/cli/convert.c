@@ -17,7 +17,8 @@ static lam_status open_scan(job *work, bool is_printed, lam_error *error) {
     options.row_ranges = &work->first_rows;
     options.row_range_count = 1;
   }
-  LAM_TRY(open_dataset(work, asked->inputs, &work->dataset, error));
+  if (!work->dataset)
+    LAM_TRY(open_dataset(work, asked->inputs, &work->dataset, error));
   LAM_TRY(lam_scan_open(work->dataset, &options, true, &work->scan, error));
   return lam_scan_schema(work->scan, &work->schema, error);
 }
@@ -36,7 +37,7 @@ static lam_status move_rows(job *work, const lam_batch_sink *sink, bool shows_pr
     work->rows += batch.array.length = lam_min(batch.array.length, limit - work->rows);
     LAM_TRY(sink->write(sink->state, &batch, error));
     charge_time(work, STAGE_WRITE);
-    if (shows_progress)
+    if (shows_progress && !lam_dataset_is_guessed(work->dataset))
       show_progress(work);
   }
   LAM_TRY(sink->finish(sink->state, error));
@@ -44,17 +45,40 @@ static lam_status move_rows(job *work, const lam_batch_sink *sink, bool shows_pr
   return LAM_OK;
 }
 
+static lam_status try_to_write(job *work, const char *path, const lam_target_options *target,
+                               lam_error *error) {
+  lam_batch_sink sink = {0};
+  LAM_TRY(open_scan(work, target->format != LAM_FORMAT_PARQUET, error));
+  if (strcmp(path, "-") != 0)
+    cancel_on_signals(work);
+  LAM_TRY(open_target(work, path, target, &sink, error));
+  lam_status status = move_rows(work, &sink, work->asked->output && !target->is_terminal, error);
+  sink.close(sink.state);
+  return status;
+}
+
+static lam_status start_over(job *work, lam_error *error) {
+  if (work->schema.release)
+    work->schema.release(&work->schema);
+  lam_scan_close(work->scan);
+
+  work->scan = NULL;
+  work->rows = 0;
+  return lam_dataset_stop_guessing(work->dataset, error);
+}
+
 static lam_status write_to(job *work, const char *path, lam_target_options target,
                            lam_error *error) {
-  lam_batch_sink sink = {0};
-  bool is_piped = strcmp(path, "-") == 0;
   LAM_TRY(check_target(work, path, &target, error));
-  LAM_TRY(open_scan(work, target.format != LAM_FORMAT_PARQUET, error));
-  if (!is_piped)
-    cancel_on_signals(work);
-  LAM_TRY(open_target(work, path, &target, &sink, error));
-  lam_status status = move_rows(work, &sink, work->asked->output && !target.is_terminal, error);
-  sink.close(sink.state);
+  work->may_guess = work->asked->limit == NOT_GIVEN && is_written_whole(path);
+  lam_status status = try_to_write(work, path, &target, error);
+  if (lam_dataset_must_start_over(work->dataset, status, error)) {
+    LAM_TRY(start_over(work, error));
+    print_notes(work);
+    return try_to_write(work, path, &target, error);
+  }
+  if (status == LAM_OK)
+    print_notes(work);
   return status;
 }
 

@@ -3,26 +3,29 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void report_survey(void *state, int64_t bytes, int64_t total) {
   job *work = state;
-  charge_time(work, STAGE_OPEN);
-  draw_progress(work, (progress){"finding types", bytes, total, "B"});
+  charge_time(work, work->scan ? STAGE_READ : STAGE_OPEN);
+  draw_progress(work, (progress){work->scan ? "converting" : "finding types", bytes, total, "B"});
 }
 
-static void print_notes(lam_output *notes) {
-  lam_span rest = lam_output_span(notes);
+void print_notes(job *work) {
+  lam_span rest = lam_output_span(&work->notes);
+  hide_progress(work);
   for (const uint8_t *end; (end = memchr(rest.data, '\n', (size_t)rest.size));) {
     fprintf(stderr, "lamella: %.*s\n", (int)(end - rest.data), (const char *)rest.data);
     rest = (lam_span){end + 1, rest.size - (end + 1 - rest.data)};
   }
+  lam_output_clear(&work->notes);
 }
 
 lam_status open_dataset(job *work, lam_names paths, lam_dataset **dataset, lam_error *error) {
   const request *asked = work->asked;
-  lam_output notes = {0};
-  lam_dataset_options options = {asked->from, asked->scratch, asked->text, &notes};
+  lam_dataset_options options = {asked->from, asked->scratch, asked->text, &work->notes,
+                                 work->may_guess};
   options.text.skips_lines = asked->text.skipped_lines != NOT_GIVEN;
   options.text.keeps_formulas = asked->target.keeps_formulas;
   options.text.rejects_file = asked->target.file;
@@ -40,15 +43,19 @@ lam_status open_dataset(job *work, lam_names paths, lam_dataset **dataset, lam_e
   lam_status status =
       lam_dataset_open(work->context, inputs, paths.count, &options, dataset, error);
   free(inputs);
-  hide_progress(work);
-  if (status == LAM_OK)
-    print_notes(&notes);
-  lam_output_clear(&notes);
+  if (status == LAM_OK && !lam_dataset_is_guessed(*dataset))
+    print_notes(work);
   return status;
 }
 
 lam_file_format format_of_target(const char *path, const lam_target_options *target) {
   return target->format == NOT_GIVEN ? lam_format_of_path(path) : (lam_file_format)target->format;
+}
+
+bool is_written_whole(const char *path) {
+  struct stat old;
+  return strcmp(path, "-") != 0 &&
+         (stat(path, &old) != 0 || S_ISREG(old.st_mode) || S_ISDIR(old.st_mode));
 }
 
 lam_status check_target(job *work, const char *path, lam_target_options *target, lam_error *error) {

@@ -89,6 +89,7 @@ lam_status end_job(job *work, lam_status status) {
     lam_scan_get_stats(work->scan, &read);
   lam_scan_close(work->scan);
   lam_dataset_close(work->dataset);
+  lam_output_clear(&work->notes);
   if (status == LAM_OK)
     note_formulas(work);
   lam_paths_clear(&work->paths);

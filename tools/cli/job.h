@@ -12,6 +12,8 @@ typedef struct job {
   lam_context *context;
   lam_device device;
   lam_dataset *dataset;
+  bool may_guess;   /* the output can be discarded and started again */
+  lam_output notes; /* that have not been printed */
   lam_scan *scan;
   lam_row_range first_rows;
   struct ArrowSchema schema;
@@ -63,7 +65,12 @@ const lam_sink *standard_output(void);
  * lines aside. */
 lam_status open_dataset(job *work, lam_names paths, lam_dataset **dataset, lam_error *error);
 
+void print_notes(job *work);
+
 lam_file_format format_of_target(const char *path, const lam_target_options *target);
+
+/* Whether nothing that is written there can be seen until it is finished. */
+bool is_written_whole(const char *path);
 
 /* Completes the options for a path or "-", and refuses what cannot go there. */
 lam_status check_target(job *work, const char *path, lam_target_options *target, lam_error *error);

@@ -8,16 +8,17 @@ typedef struct lam_chunk {
   lam_text_table *table;
   lam_text_file *file;
   lam_bytes text; /* followed by a line break that `size` leaves out */
-  int64_t start;  /* of the rows, after a header */
+  int64_t lead;   /* bytes at its front that are no part of the text */
+  int64_t start;  /* of the rows, after those or a header */
   bool is_last;   /* of its file */
   bool is_survey;
-  const bool *wanted;
+  const bool *wanted; /* NULL if no columns are built */
   int64_t source_position;
   int64_t lines, rows, rejects, short_rows, guards;
   lam_bytes rejected;
   lam_arena arena;
-  lam_survey survey;   /* the first pass fills this, */
-  lam_builder builder; /* and the others this */
+  lam_survey survey;
+  lam_builder builder;
   struct ArrowArray batch;
   lam_status status;
   int64_t fault_byte; /* where the row that failed starts, or -1 */
@@ -29,14 +30,14 @@ lam_status lam_chunk_reject(lam_chunk *chunk, int64_t start, int64_t end);
 
 /* Sizes the columns for the whole chunk, from the rows up to `parsed`. */
 static inline lam_status lam_chunk_expect(lam_chunk *chunk, int64_t parsed) {
-  return chunk->is_survey ? LAM_OK
-                          : lam_builder_expect(&chunk->builder, parsed - chunk->start,
-                                               chunk->text.size - chunk->start, &chunk->error);
+  return !chunk->wanted ? LAM_OK
+                        : lam_builder_expect(&chunk->builder, parsed - chunk->start,
+                                             chunk->text.size - chunk->start, &chunk->error);
 }
 
 /* Whether rows must be checked. A later pass need not, unless the first one rejected some. */
 static inline bool lam_chunk_needs_checks(const lam_chunk *chunk) {
-  return chunk->is_survey || chunk->file->rejects > 0;
+  return chunk->is_survey || chunk->file->counts.rejects > 0;
 }
 
 static inline bool lam_is_line_break(uint8_t byte) {

@@ -10,7 +10,8 @@ typedef struct parsing {
   const lam_csv_layout *layout;
   const lam_text_options *options;
   uint8_t *text;
-  lam_survey **surveys;         /* for each field: the chunk's, or else the table's */
+  lam_survey **surveys;         /* for each field, the chunk's; NULL if it is not surveyed */
+  const lam_survey **decided;   /* for each field, the table's; NULL if nothing is built */
   const lam_given_type **given; /* for each field; NULL if no check needs them */
   bool needs_utf8_check, counts_guards;
   unsigned readings;
@@ -84,12 +85,13 @@ static lam_status keep_good_rows(parsing *work) {
   return LAM_OK;
 }
 
-static void survey_column(const parsing *work, int64_t column) {
+/* The block's rows from `first` on. */
+static void survey_column(const parsing *work, int64_t column, int64_t first) {
   lam_survey *survey = work->surveys[column];
   const int64_t width = work->layout->width;
   bool heeds_quotes = work->layout->quotes_mean_text && !(work->given && work->given[column]);
-  const lam_csv_field *field = work->fields + column;
-  for (int64_t row = 0; row < work->count && survey->excluded != LAM_AS_ANYTHING;
+  const lam_csv_field *field = work->fields + first * width + column;
+  for (int64_t row = first; row < work->count && survey->excluded != LAM_AS_ANYTHING;
        row++, field += width) {
     if (field->form == LAM_FIELD_QUOTED && heeds_quotes && field->size > 0) {
       survey->excluded = LAM_AS_ANYTHING;
@@ -109,14 +111,14 @@ static lam_span quoted_text(const parsing *work, lam_csv_field field) {
   return text;
 }
 
-static inline __attribute__((always_inline)) lam_status
-build_as(const parsing *work, int64_t column, lam_builder *builder, uint8_t kind) {
+LAM_SPECIALISED lam_status build_as(const parsing *work, int64_t column, int64_t first,
+                                    lam_builder *builder, uint8_t kind) {
   lam_error *error = &work->chunk->error;
-  const unsigned readings = work->surveys[column]->readings;
+  const unsigned readings = work->decided[column]->readings;
   const int64_t width = work->layout->width;
   const uint8_t *text = work->text;
-  const lam_csv_field *field = work->fields + column;
-  for (int64_t left = work->count; left > 0; left--, field += width) {
+  const lam_csv_field *field = work->fields + first * width + column;
+  for (int64_t left = work->count - first; left > 0; left--, field += width) {
     lam_span value = {text + field->start, field->size};
     if (field->form)
       value = quoted_text(work, *field);
@@ -128,50 +130,114 @@ build_as(const parsing *work, int64_t column, lam_builder *builder, uint8_t kind
   return LAM_OK;
 }
 
-static lam_status build_column(const parsing *work, int64_t column) {
+/* Surveys and builds the block's first rows at once, for as long as they have this spelling.
+ * Returns how many have. The builder has room. */
+LAM_SPECIALISED int64_t take_spelt(const parsing *work, int64_t column, lam_builder *builder,
+                                   lam_spelling spelling) {
+  const lam_arrow_type *type = &builder->column->type;
+  lam_survey *survey = work->surveys ? work->surveys[column] : NULL;
+  if (!lam_takes_spelling(type, type->kind, work->decided[column]->readings, spelling) ||
+      (survey && !lam_expects_spelling(survey, spelling)))
+    return 0;
+  const int64_t width = work->layout->width, count = work->count, value_width = type->width;
+  const lam_csv_field *field = work->fields + column;
+  const uint8_t *text = work->text;
+  uint8_t *to = builder->values.data + builder->values.size;
+  lam_digits digits = {0};
+  int64_t row = 0;
+  for (; row < count; row++, field += width, to += value_width) {
+    lam_common value = {0};
+    if (field->form ||
+        !lam_scan_common((lam_span){text + field->start, field->size}, spelling, &value))
+      break;
+    lam_digits_merge(&digits, value.digits);
+    memcpy(to, &(int64_t){lam_common_bits(spelling, &value)}, sizeof(int64_t));
+  }
+  if (survey && row > 0)
+    lam_survey_common(survey, spelling, digits);
+  builder->values.size += row * value_width;
+  builder->length += row;
+  return row;
+}
+
+static lam_status parse_column(const parsing *work, int64_t column) {
   lam_chunk *chunk = work->chunk;
-  int64_t position = work->surveys[column]->position;
-  if (position < 0 || !chunk->wanted[position])
+  int64_t position = work->decided ? work->decided[column]->position : -1, first = 0;
+  lam_builder *builder =
+      position >= 0 && chunk->wanted[position] ? &chunk->builder.children[position] : NULL;
+  if (builder && builder->column->layout == LAM_LAYOUT_FIXED) {
+    LAM_TRY(lam_bytes_room(&builder->values, work->count * builder->column->type.width + 1,
+                           &chunk->error));
+    /* A column takes one of them at most. */
+    first = take_spelt(work, column, builder, LAM_SPELT_WHOLE) +
+            take_spelt(work, column, builder, LAM_SPELT_WITH_POINT) +
+            take_spelt(work, column, builder, LAM_SPELT_WITH_COMMA) +
+            take_spelt(work, column, builder, LAM_SPELT_AS_ISO_DATE);
+  }
+  if (work->surveys)
+    survey_column(work, column, first);
+  if (!builder)
     return LAM_OK;
-  lam_builder *builder = &chunk->builder.children[position];
   uint8_t kind = builder->column->type.kind;
-  LAM_TRY(kind == LAM_ARROW_STRING    ? build_as(work, column, builder, LAM_ARROW_STRING)
-          : kind == LAM_ARROW_INTEGER ? build_as(work, column, builder, LAM_ARROW_INTEGER)
-          : kind == LAM_ARROW_FLOAT   ? build_as(work, column, builder, LAM_ARROW_FLOAT)
-                                      : build_as(work, column, builder, kind));
+  return kind == LAM_ARROW_STRING    ? build_as(work, column, first, builder, LAM_ARROW_STRING)
+         : kind == LAM_ARROW_INTEGER ? build_as(work, column, first, builder, LAM_ARROW_INTEGER)
+         : kind == LAM_ARROW_FLOAT   ? build_as(work, column, first, builder, LAM_ARROW_FLOAT)
+                                     : build_as(work, column, first, builder, kind);
+}
+
+static lam_status start_survey(parsing *work, int64_t index) {
+  lam_chunk *chunk = work->chunk;
+  const lam_csv_layout *layout = work->layout;
+  int64_t position;
+  LAM_TRY(lam_survey_member(&chunk->survey, layout->names[index], &chunk->arena, &position,
+                            &chunk->error));
+  lam_survey *survey = work->surveys[index] = chunk->survey.members[position];
+  chunk->survey.sights = LAM_SAW_FIELD;
+  survey->excluded = (uint8_t)(LAM_AS_ANYTHING & ~work->readings);
+  survey->sights = LAM_SAW_FIELD | (layout->is_named[index] ? LAM_SAW_NAME : 0) |
+                   (layout->delimiter == ';' ? LAM_SAW_SEMICOLONS : 0) |
+                   (layout->delimiter == ',' ? LAM_SAW_COMMAS : 0);
   return LAM_OK;
 }
 
-static lam_status find_columns(parsing *work) {
+/* Only a guess can lack a column. */
+static lam_status find_decision(parsing *work, int64_t index) {
+  const lam_survey *rows = &work->chunk->table->survey;
+  int64_t position = lam_survey_find(rows, work->layout->names[index]);
+  if (position < 0)
+    return lam_fail_guess(&work->chunk->error);
+  work->decided[index] = rows->members[position];
+  return LAM_OK;
+}
+
+static lam_status take_pointers(const parsing *work, bool is_needed, void *pointers) {
   lam_chunk *chunk = work->chunk;
-  const lam_csv_layout *layout = work->layout;
+  return is_needed ? lam_arena_take_zeroed(&chunk->arena, work->layout->width, sizeof(void *),
+                                           pointers, &chunk->error)
+                   : LAM_OK;
+}
+
+static lam_status find_columns(parsing *work) {
+  const lam_chunk *chunk = work->chunk;
   const lam_settings *settings = chunk->table->settings;
-  lam_survey *rows = chunk->is_survey ? &chunk->survey : &chunk->table->survey;
-  lam_arena *arena = &chunk->arena;
+  LAM_TRY(take_pointers(work, chunk->is_survey, &work->surveys));
+  LAM_TRY(take_pointers(work, chunk->wanted, &work->decided));
   LAM_TRY(
-      lam_arena_take_zeroed(arena, layout->width, sizeof(void *), &work->surveys, &chunk->error));
-  if (settings->type_count > 0 && lam_chunk_needs_checks(chunk))
-    LAM_TRY(
-        lam_arena_take_zeroed(arena, layout->width, sizeof(void *), &work->given, &chunk->error));
-  chunk->survey.sights = LAM_SAW_FIELD;
-  for (int64_t index = 0, position; index < layout->width; index++) {
-    LAM_TRY(lam_survey_member(rows, layout->names[index], arena, &position, &chunk->error));
-    lam_survey *survey = work->surveys[index] = rows->members[position];
+      take_pointers(work, settings->type_count > 0 && lam_chunk_needs_checks(chunk), &work->given));
+  for (int64_t index = 0; index < work->layout->width; index++) {
+    if (work->surveys)
+      LAM_TRY(start_survey(work, index));
+    if (work->decided)
+      LAM_TRY(find_decision(work, index));
     if (work->given)
-      work->given[index] = lam_given_type_of(settings, layout->names[index]);
-    if (!chunk->is_survey)
-      continue;
-    survey->excluded = (uint8_t)(LAM_AS_ANYTHING & ~work->readings);
-    survey->sights = LAM_SAW_FIELD | (layout->is_named[index] ? LAM_SAW_NAME : 0) |
-                     (layout->delimiter == ';' ? LAM_SAW_SEMICOLONS : 0) |
-                     (layout->delimiter == ',' ? LAM_SAW_COMMAS : 0);
+      work->given[index] = lam_given_type_of(settings, work->layout->names[index]);
   }
   return LAM_OK;
 }
 
 /* Other files may have columns that this one lacks. */
 static lam_status fill_missing_columns(lam_chunk *chunk) {
-  for (int64_t index = 0; !chunk->is_survey && index < chunk->table->columns.child_count; index++)
+  for (int64_t index = 0; chunk->wanted && index < chunk->table->columns.child_count; index++)
     while (chunk->wanted[index] && chunk->builder.children[index].length < chunk->rows)
       LAM_TRY(lam_builder_add_null(&chunk->builder.children[index], &chunk->error));
   return LAM_OK;
@@ -187,8 +253,9 @@ static lam_status parse(lam_chunk *chunk) {
   work.needs_utf8_check =
       lam_chunk_needs_checks(chunk) &&
       !lam_is_utf8((lam_span){work.text + chunk->start, chunk->text.size - chunk->start});
-  work.counts_guards = chunk->is_survey && !settings->options->keeps_formulas &&
-                       memchr(work.text, '\'', (size_t)chunk->text.size);
+  work.counts_guards =
+      chunk->is_survey && !settings->options->keeps_formulas &&
+      memchr(work.text + chunk->start, '\'', (size_t)(chunk->text.size - chunk->start));
   LAM_TRY(find_columns(&work));
   int64_t block_rows = lam_divide_up(BLOCK_FIELDS, layout->width);
   LAM_TRY(LAM_TAKE(&chunk->arena, work.rows, block_rows, &chunk->error));
@@ -197,12 +264,8 @@ static lam_status parse(lam_chunk *chunk) {
   while ((work.count =
               lam_csv_take_rows(&splitter, block_rows, layout->width, work.rows, work.fields))) {
     LAM_TRY(keep_good_rows(&work));
-    for (int64_t column = 0; column < layout->width; column++) {
-      if (chunk->is_survey)
-        survey_column(&work, column);
-      else
-        LAM_TRY(build_column(&work, column));
-    }
+    for (int64_t column = 0; column < layout->width; column++)
+      LAM_TRY(parse_column(&work, column));
     if (chunk->rows == 0)
       LAM_TRY(lam_chunk_expect(chunk, splitter.at));
     chunk->rows += work.count;

@@ -3,7 +3,7 @@
 #define LAM_TEXT_READ_FIELDS_H
 
 #include "text/builder.h"
-#include "text/read/moments.h"
+#include "text/read/common.h"
 
 static inline lam_span lam_trim(lam_span text) {
   while (text.size > 0 && text.data[text.size - 1] == ' ')
@@ -26,37 +26,38 @@ lam_status lam_check_field(lam_span name, const lam_arrow_type *type, unsigned r
 lam_status lam_add_any_field(lam_builder *builder, unsigned readings, lam_span text,
                              lam_error *error);
 
+/* Whether the values of this spelling go into the column as they are. */
+LAM_SPECIALISED bool lam_takes_spelling(const lam_arrow_type *type, uint8_t kind, unsigned readings,
+                                        lam_spelling spelling) {
+  if (spelling == LAM_SPELT_AS_ISO_DATE)
+    return kind == LAM_ARROW_DATE;
+  if (spelling == LAM_SPELT_WHOLE)
+    return kind == LAM_ARROW_INTEGER && type->width == sizeof(int64_t) && !type->is_unsigned;
+  return kind == LAM_ARROW_FLOAT && type->width == sizeof(double) &&
+         (spelling == LAM_SPELT_WITH_POINT) == ((readings & LAM_AS_POINT) != 0);
+}
+
 /* The same, with the common cases inline. LAM_PADDING bytes can be read after the text. */
-static inline __attribute__((always_inline)) lam_status
-lam_add_field(lam_builder *builder, uint8_t kind, unsigned readings, lam_span text,
-              lam_error *error) {
+LAM_SPECIALISED lam_status lam_add_field(lam_builder *builder, uint8_t kind, unsigned readings,
+                                         lam_span text, lam_error *error) {
   enum { SHORT_TEXT = 48 };
-  static const double powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
-                                  1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
   const lam_arrow_type *type = &builder->column->type;
-  lam_digits digits;
-  uint64_t mantissa;
-  int64_t word;
   if (kind == LAM_ARROW_STRING && text.size <= SHORT_TEXT) {
     LAM_TRY(lam_bytes_room(&builder->bytes, text.size, error));
     memcpy(builder->bytes.data + builder->bytes.size, text.data, SHORT_TEXT);
     return lam_builder_end_at(builder, builder->bytes.size += text.size, error);
   }
-  if (kind == LAM_ARROW_INTEGER && type->width == sizeof word && !type->is_unsigned &&
-      lam_scan_padded_number(text, '0', &digits, &mantissa)) {
-    word = digits.traits & LAM_NEGATIVE ? -(int64_t)mantissa : (int64_t)mantissa;
-  } else if (kind == LAM_ARROW_FLOAT && type->width == sizeof(double) &&
-             lam_scan_padded_number(text, readings & LAM_AS_POINT ? '.' : ',', &digits,
-                                    &mantissa)) {
-    /* Both are exact, so the quotient is the nearest double. */
-    double size = (double)(int64_t)mantissa / powers[digits.scale];
-    memcpy(&word, &(double){digits.traits & LAM_NEGATIVE ? -size : size}, sizeof word);
-  } else if (kind != LAM_ARROW_DATE || text.size != LAM_ISO_DATE_BYTES ||
-             !lam_scan_iso_date(text.data, &word)) {
+  lam_common value;
+  int64_t bits;
+#define IS_SPELT(spelling)                                                                         \
+  (lam_takes_spelling(type, kind, readings, spelling) &&                                           \
+   lam_scan_common(text, spelling, &value) && (bits = lam_common_bits(spelling, &value), true))
+  if (!(IS_SPELT(LAM_SPELT_WHOLE) || IS_SPELT(LAM_SPELT_WITH_POINT) ||
+        IS_SPELT(LAM_SPELT_AS_ISO_DATE) || IS_SPELT(LAM_SPELT_WITH_COMMA)))
     return lam_add_any_field(builder, readings, text, error);
-  }
-  LAM_TRY(lam_bytes_room(&builder->values, sizeof word, error));
-  memcpy(builder->values.data + builder->values.size, &word, sizeof word);
+#undef IS_SPELT
+  LAM_TRY(lam_bytes_room(&builder->values, sizeof bits, error));
+  memcpy(builder->values.data + builder->values.size, &bits, sizeof bits);
   builder->values.size += type->width;
   builder->length++;
   return LAM_OK;

@@ -82,8 +82,10 @@ static lam_status parse_row(lam_chunk *chunk, lam_json_parser *parser, int64_t s
     status = lam_json_check_row(chunk, row);
   if (status == LAM_ERROR_INVALID)
     return lam_chunk_reject(chunk, start, start + text.size);
-  if (status == LAM_OK)
-    status = chunk->is_survey ? lam_json_survey_row(chunk, row) : lam_json_build_row(chunk, row);
+  if (status == LAM_OK && chunk->is_survey)
+    status = lam_json_survey_row(chunk, row);
+  if (status == LAM_OK && chunk->wanted)
+    status = lam_json_build_row(chunk, row);
   chunk->rows++;
   chunk->fault_byte = status == LAM_OK ? -1 : start;
   return status;

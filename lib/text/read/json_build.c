@@ -1,6 +1,7 @@
 /* Adds a row of JSON to the columns that the survey decided on. */
 #include "text/read/json.h"
 
+/* Or the types were guessed, and then no one sees the message. */
 static lam_status fail_changed(lam_error *error) {
   return LAM_FAIL(error, LAM_ERROR_IO, "the file changed while it was read");
 }

@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-struct lam_text_pass {
+typedef struct lam_text_pass {
   lam_text_table *table;
   lam_text_file *const *files;
   int64_t file_count;
@@ -15,7 +15,12 @@ struct lam_text_pass {
   bool is_survey;
   int64_t chunk_bytes;
 
-  pthread_mutex_t lock; /* threads take turns to read and cut; it guards these five */
+  pthread_mutex_t lock; /* guards the turns and `next_read` */
+  pthread_cond_t turn_ended;
+  int64_t claimed, turn;    /* chunks of the round */
+  lam_text_place next_read; /* where the chunk whose turn it is will read */
+
+  /* These belong to the thread whose turn it is to cut a chunk. */
   int64_t next_file;
   lam_text_stream *stream;
   lam_bytes rest;    /* what followed the last cut */
@@ -25,8 +30,16 @@ struct lam_text_pass {
   lam_chunk *chunks; /* one round */
   int64_t chunk_count, taken;
   int64_t lines; /* of the file, before the next chunk to be taken */
-  bool is_between_files;
-};
+} lam_text_pass;
+
+/* `wanted` is NULL for no columns to be built. Close the pass also after a failure. */
+lam_status lam_text_pass_open(lam_text_table *table, lam_text_file *const *files, int64_t count,
+                              const bool *wanted, lam_text_pass **pass, lam_error *error);
+void lam_text_pass_close(lam_text_pass *pass);
+
+static inline bool lam_text_pass_is_between_rounds(const lam_text_pass *pass) {
+  return pass->taken == pass->filled;
+}
 
 /* The next chunk, which lasts until the next call, or NULL at the end. */
 lam_status lam_text_pass_take(lam_text_pass *pass, lam_chunk **chunk, lam_error *error);

@@ -194,6 +194,16 @@ lam_status lam_text_stream_read(lam_text_stream *stream, int64_t size, lam_bytes
   return LAM_OK;
 }
 
+lam_text_place lam_text_stream_place(const lam_text_stream *stream) {
+  bool is_plain = stream && !stream->is_gzip && !stream->zstd && !stream->converts &&
+                  unused(&stream->stored).size + unused(&stream->plain).size == 0;
+  return is_plain ? (lam_text_place){stream->source, stream->position} : (lam_text_place){0};
+}
+
+void lam_text_stream_skip(lam_text_stream *stream, int64_t size) {
+  stream->position += size;
+}
+
 int64_t lam_text_stream_position(const lam_text_stream *stream) {
   return stream->position;
 }

@@ -16,6 +16,18 @@ lam_status lam_text_stream_open(const lam_source *source, const char *charset, l
 lam_status lam_text_stream_read(lam_text_stream *stream, int64_t size, lam_bytes *text,
                                 lam_error *error);
 
+typedef struct lam_text_place {
+  const lam_source *source;
+  int64_t offset;
+} lam_text_place;
+
+/* Where the next bytes lie, if anyone may read them there as they are. Otherwise without a source.
+ */
+lam_text_place lam_text_stream_place(const lam_text_stream *stream);
+
+/* Passes over bytes that were read in that way. */
+void lam_text_stream_skip(lam_text_stream *stream, int64_t size);
+
 /* How much of the source has been read. */
 int64_t lam_text_stream_position(const lam_text_stream *stream);
 

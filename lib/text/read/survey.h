@@ -42,26 +42,42 @@ typedef struct lam_survey {
 
 void lam_survey_any_value(lam_survey *survey, lam_span text);
 
-/* The same, with the common cases inline. LAM_PADDING bytes can be read after the text. */
-static inline __attribute__((always_inline)) void lam_survey_value(lam_survey *survey,
-                                                                   lam_span text) {
+/* Whether a value of this spelling would leave the survey's readings as they are. */
+LAM_SPECIALISED bool lam_expects_spelling(const lam_survey *survey, lam_spelling spelling) {
   unsigned readings = LAM_AS_ANYTHING & ~survey->excluded;
-  lam_digits digits;
-  uint64_t mantissa;
-  int64_t days;
-  if (readings == LAM_AS_POINT && lam_scan_padded_number(text, '.', &digits, &mantissa)) {
+  return readings == (spelling == LAM_SPELT_WHOLE        ? LAM_AS_NUMBER
+                      : spelling == LAM_SPELT_WITH_POINT ? LAM_AS_POINT
+                      : spelling == LAM_SPELT_WITH_COMMA ? LAM_AS_COMMA
+                                                         : LAM_AS_DATE);
+}
+
+/* Notes such values, by their merged digits. */
+LAM_SPECIALISED void lam_survey_common(lam_survey *survey, lam_spelling spelling,
+                                       lam_digits digits) {
+  if (spelling == LAM_SPELT_WHOLE || spelling == LAM_SPELT_WITH_POINT)
     lam_digits_merge(&survey->point, digits);
-  } else if (readings == LAM_AS_NUMBER && lam_scan_padded_number(text, '0', &digits, &mantissa)) {
-    lam_digits_merge(&survey->point, digits);
+  if (spelling == LAM_SPELT_WHOLE || spelling == LAM_SPELT_WITH_COMMA)
     lam_digits_merge(&survey->comma, digits);
-  } else if (readings == LAM_AS_DATE && text.size == LAM_ISO_DATE_BYTES &&
-             lam_scan_iso_date(text.data, &days)) {
+  if (spelling == LAM_SPELT_AS_ISO_DATE)
     survey->moment_traits |= LAM_UNZONED;
-  } else {
-    lam_survey_any_value(survey, text);
-    return;
-  }
   survey->sights |= LAM_SAW_VALUE;
+}
+
+LAM_SPECIALISED bool lam_survey_spelt(lam_survey *survey, lam_spelling spelling, lam_span text) {
+  lam_common value = {0};
+  if (!lam_expects_spelling(survey, spelling) || !lam_scan_common(text, spelling, &value))
+    return false;
+  lam_survey_common(survey, spelling, value.digits);
+  return true;
+}
+
+/* As lam_survey_any_value, with the common cases inline. LAM_PADDING bytes can be read after the
+ * text. */
+LAM_SPECIALISED void lam_survey_value(lam_survey *survey, lam_span text) {
+  if (!lam_survey_spelt(survey, LAM_SPELT_WITH_POINT, text) &&
+      !lam_survey_spelt(survey, LAM_SPELT_WHOLE, text) &&
+      !lam_survey_spelt(survey, LAM_SPELT_AS_ISO_DATE, text))
+    lam_survey_any_value(survey, text);
 }
 
 /* The member's position, or -1. */
