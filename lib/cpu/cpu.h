@@ -3,17 +3,10 @@
 #define LAM_CPU_CPU_H
 
 #include "backend.h"
+#include "core/vectorised.h"
 
 /* Values are handled in blocks that stay in the first-level cache. */
 enum { LAM_BLOCK = 1024 };
-
-/* A plain loop that is compiled a second time for AVX2, and chosen when the program loads. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12 &&          \
-    !defined(__SANITIZE_THREAD__) && !LAM_CHECKS_ADDRESSES
-#define LAM_VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define LAM_VECTORISED
-#endif
 
 lam_status lam_cpu_decode(lam_decode_job *job, lam_error *error);
 lam_status lam_cpu_count_rows(lam_decode_job *job, lam_error *error);

@@ -1,9 +1,12 @@
 /* Decompressing Snappy on a core.
  *
  * Pages are mostly short elements, and which kind comes next cannot be predicted. So the common
- * ones all become one move of fixed size, from a place that is chosen without a branch. */
+ * ones all become one move of fixed size, from a place that is chosen without a branch. Vector
+ * instructions parse every byte as if it were a tag, so one load leads from an element to the next.
+ */
 #include "format/snappy_decode.h"
 
+#include "core/vectorised.h"
 #include "rules/bits.h"
 
 enum { LITERAL, NEAR_COPY, COPY, FAR_COPY, KIND_BITS = 2, KIND_MASK = 3 };
@@ -13,8 +16,10 @@ enum {
   LEAST_NEAR_LENGTH = 4,
   NEAR_LENGTH_BITS = 3,
   MOVE = 16,
-  MARGIN = 2 * LONGEST_COPY + 2 * MOVE,
-  UNUSUAL = 0xff
+  WINDOW = 128, /* a byte can name where any usual element of it ends */
+  INPUT_MARGIN = WINDOW + LONGEST_COPY,
+  OUTPUT_MARGIN = LONGEST_COPY + MOVE,
+  IS_SLOW = 0x80
 };
 
 typedef struct cursor {
@@ -22,32 +27,47 @@ typedef struct cursor {
   uint8_t *start, *output, *output_end;
 } cursor;
 
-/* An element's length, and above it the part of its offset that the tag holds. */
-#define LENGTH(tag) (((tag) >> KIND_BITS) + 1)
-#define ENTRY(tag)                                                                                 \
-  (((tag)&KIND_MASK) == NEAR_COPY                                                                  \
-       ? LEAST_NEAR_LENGTH + ((tag) >> KIND_BITS) % (1 << NEAR_LENGTH_BITS) +                      \
-             ((tag) >> (KIND_BITS + NEAR_LENGTH_BITS) << LAM_BYTE_BITS)                            \
-   : ((tag)&KIND_MASK) == FAR_COPY ||                                                              \
-           (((tag)&KIND_MASK) == LITERAL && LENGTH(tag) > LONGEST_TAG_LITERAL)                     \
-       ? UNUSUAL                                                                                   \
-       : LENGTH(tag))
-#define ENTRIES_4(tag) ENTRY(tag), ENTRY((tag) + 1), ENTRY((tag) + 2), ENTRY((tag) + 3)
-#define ENTRIES_16(tag)                                                                            \
-  ENTRIES_4(tag), ENTRIES_4((tag) + 4), ENTRIES_4((tag) + 8), ENTRIES_4((tag) + 12)
-#define ENTRIES_64(tag)                                                                            \
-  ENTRIES_16(tag), ENTRIES_16((tag) + 16), ENTRIES_16((tag) + 32), ENTRIES_16((tag) + 48)
-static const uint16_t entries[] = {ENTRIES_64(0), ENTRIES_64(64), ENTRIES_64(128), ENTRIES_64(192)};
+/* What each byte of a window would mean if an element began there. */
+typedef struct window {
+  uint8_t nexts[WINDOW];
+  uint8_t lengths[WINDOW];  /* with IS_SLOW unless one move makes the element */
+  uint16_t offsets[WINDOW]; /* 0 for a literal */
+} window;
 
-static const uint32_t offset_masks[] = {0, UINT8_MAX, UINT16_MAX, 0};
+LAM_SPECIALISED uint8_t tag_length(uint8_t tag) {
+  uint8_t high = tag >> KIND_BITS, near = LEAST_NEAR_LENGTH + high % (1 << NEAR_LENGTH_BITS);
+  return (tag & KIND_MASK) == NEAR_COPY ? near : (uint8_t)(high + 1);
+}
 
-/* GCC would turn several conditionals on one test into a branch. */
-static inline size_t choose(size_t kind, size_t for_literal, size_t for_copy) {
+LAM_SPECIALISED uint8_t near_offset_high(uint8_t tag) {
+  return tag >> (KIND_BITS + NEAR_LENGTH_BITS);
+}
+
+LAM_SPECIALISED uint8_t all_if(bool truth) {
+  return (uint8_t)-truth;
+}
+
+/* Without a branch, and in bytes, so that it becomes a few vector instructions for many places. */
+LAM_SPECIALISED void read_window(const uint8_t *restrict input, window *restrict parsed) {
+  for (uint8_t i = 0; i < WINDOW; i++) {
+    uint8_t tag = input[i], kind = tag & KIND_MASK, length = tag_length(tag);
+    uint8_t is_literal = all_if(kind == LITERAL), low = input[i + 1] & ~is_literal;
+    uint8_t high =
+        (input[i + 2] & all_if(kind == COPY)) | (near_offset_high(tag) & all_if(kind == NEAR_COPY));
+    uint8_t overlaps = all_if(high == 0) & all_if(low < length) & ~is_literal;
+    parsed->nexts[i] = (uint8_t)((length & is_literal) + kind + 1 + i);
+    parsed->lengths[i] = length | ((overlaps | all_if(kind == FAR_COPY)) & IS_SLOW);
+    parsed->offsets[i] = (uint16_t)(high << LAM_BYTE_BITS | low);
+  }
+}
+
+/* GCC would make a branch of it. */
+static inline size_t choose(size_t offset, size_t for_literal, size_t for_copy) {
 #if defined(__x86_64__) && !defined(__clang__)
-  __asm__("test %1, %1; cmovz %2, %0" : "+r"(for_copy) : "r"(kind), "r"(for_literal) : "cc");
+  __asm__("test %1, %1; cmovz %2, %0" : "+r"(for_copy) : "r"(offset), "r"(for_literal) : "cc");
   return for_copy;
 #else
-  return kind == LITERAL ? for_literal : for_copy;
+  return offset == 0 ? for_literal : for_copy;
 #endif
 }
 
@@ -68,15 +88,15 @@ static inline void repeat(uint8_t *to, size_t offset, size_t length) {
 
 /* Any one element, with every bound checked. */
 static bool decode_carefully(cursor *at) {
-  unsigned tag = *at->input++, kind = tag & KIND_MASK;
-  int64_t length = kind == NEAR_COPY ? entries[tag] & UINT8_MAX : LENGTH(tag);
+  uint8_t tag = *at->input++, kind = tag & KIND_MASK;
+  int64_t length = tag_length(tag);
   int extra = kind == LITERAL ? (int)lam_max(length - LONGEST_TAG_LITERAL, 0) : 1 << (kind - 1);
   if (extra > at->input_end - at->input)
     return false;
   int64_t number = (int64_t)lam_load(at->input, extra);
   at->input += extra;
   length = kind == LITERAL && extra ? number + 1 : length;
-  int64_t offset = number + (kind == NEAR_COPY ? entries[tag] & ~UINT8_MAX : 0);
+  int64_t offset = number + (kind == NEAR_COPY ? near_offset_high(tag) << LAM_BYTE_BITS : 0);
   if (length > at->output_end - at->output ||
       (kind == LITERAL ? length > at->input_end - at->input
                        : offset == 0 || offset > at->output - at->start))
@@ -91,39 +111,44 @@ static bool decode_carefully(cursor *at) {
   return true;
 }
 
-/* Runs until an unusual or wrong element, or until either side is within MARGIN of its end. */
-static void decode_quickly(cursor *at) {
-  const uint8_t *input = at->input, *input_limit = at->input_end - MARGIN, *start = at->start;
-  uint8_t *output = at->output, *output_limit = at->output_end - MARGIN;
-  for (size_t tag = *input; input < input_limit && output < output_limit;) {
-    size_t kind = tag & KIND_MASK, entry = entries[tag], length = entry & UINT8_MAX;
-
-    size_t offset = (entry - length) + (lam_load32(input + 1) & offset_masks[kind]);
-    size_t reach = choose(kind, LONGEST_COPY, offset);
-    size_t after_literal = (tag >> KIND_BITS) + 2, after_copy = kind + 1;
-    /* Both next tags are loaded, which takes the choice off the path from tag to tag. */
-    size_t literal_tag = input[after_literal], copy_tag = input[after_copy];
+/* False if it stops at an unusual or wrong element, or near the output's end. */
+LAM_SPECIALISED bool decode_window(cursor *at, const window *parsed) {
+  const uint8_t *input = at->input, *start = at->start, *limit = at->output_end - OUTPUT_MARGIN;
+  uint8_t *output = at->output;
+  size_t i = 0;
+  for (; i < WINDOW && output < limit; i = parsed->nexts[i]) {
+    size_t length = parsed->lengths[i], offset = parsed->offsets[i];
     if (offset > (size_t)(output - start))
       break;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     const uint8_t *from =
-        (const uint8_t *)choose(kind, (uintptr_t)(input + 1), (uintptr_t)(output - offset));
-    if (__builtin_expect((length <= MOVE) & (reach >= length), 1)) {
+        (const uint8_t *)choose(offset, (uintptr_t)(input + i + 1), (uintptr_t)(output - offset));
+    if (__builtin_expect(length <= MOVE, true)) {
       move(output, from);
-    } else if (length == UNUSUAL || reach == 0) {
-      break;
-    } else if (reach >= MOVE) {
-      for (size_t i = 0; i < LONGEST_COPY; i += MOVE)
-        move(output + i, from + i);
+    } else if (offset == 0 ? length <= LONGEST_TAG_LITERAL : offset >= MOVE && length < IS_SLOW) {
+      for (size_t done = 0; done < LONGEST_COPY; done += MOVE)
+        move(output + done, from + done);
+    } else if (offset > 0 && (input[i] & KIND_MASK) != FAR_COPY) {
+      repeat(output, offset, length %= IS_SLOW);
     } else {
-      repeat(output, offset, length);
+      break;
     }
     output += length;
-    input += choose(kind, after_literal, after_copy);
-    tag = choose(kind, literal_tag, copy_tag);
   }
-  at->input = input;
+  at->input += i;
   at->output = output;
+  return i >= WINDOW;
+}
+
+static inline bool is_far_from_ends(const cursor *at) {
+  return at->input_end - at->input > INPUT_MARGIN && at->output_end - at->output > OUTPUT_MARGIN;
+}
+
+LAM_VECTORISED static void decode_quickly(cursor *at) {
+  window parsed;
+  do
+    read_window(at->input, &parsed);
+  while (decode_window(at, &parsed) && is_far_from_ends(at));
 }
 
 bool lam_snappy_decode(lam_span input, uint8_t *output, int64_t size) {
@@ -132,7 +157,7 @@ bool lam_snappy_decode(lam_span input, uint8_t *output, int64_t size) {
   if (!lam_read_varint(&at.input, at.input_end, &stated) || stated != (uint64_t)size)
     return false;
   while (at.input < at.input_end) {
-    if (at.input_end - at.input > MARGIN && at.output_end - at.output > MARGIN)
+    if (is_far_from_ends(&at))
       decode_quickly(&at);
     if (!decode_carefully(&at))
       return false;
