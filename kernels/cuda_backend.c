@@ -13,6 +13,14 @@ static void settle(void *context) {
   await(context, NULL, NULL);
 }
 
+static lam_status await_device(lam_context *context, lam_error *error) {
+  return lam_gpu_wait_all(context->gpu, error);
+}
+
+static void settle_widely(void *context) {
+  await_device(context, NULL);
+}
+
 static lam_status open_gpu(lam_context *context, lam_error *error) {
   const lam_context_options *options = &context->options;
   /* Half is for the ring, and half for the streams' small tables. */
@@ -20,11 +28,14 @@ static lam_status open_gpu(lam_context *context, lam_error *error) {
   int64_t free_bytes = lam_gpu_free_bytes(context->gpu);
   bool is_ours = !options->device_allocator.allocate;
   lam_pool_options pool = {.allocator = is_ours ? lam_gpu_allocator(context->gpu)
-                                                : options->device_allocator,
+                                                : lam_gpu_adopt_allocator(context->gpu,
+                                                                          options->device_allocator,
+                                                                          options->cuda_stream),
                            .limit = free_bytes - free_bytes / LEFT_FOR_OTHERS,
                            .on_device = true,
                            .keeps_blocks = is_ours,
-                           .settle = settle};
+                           .settle = settle,
+                           .settle_widely = settle_widely};
   if (options->memory_limit)
     pool.limit = is_ours ? lam_min(pool.limit, options->memory_limit) : options->memory_limit;
   return lam_context_add_pool(context, pool, &context->pool, error);
@@ -88,6 +99,7 @@ const lam_backend lam_cuda_backend = {.on_device = true,
                                       .close = close_gpu,
                                       .pinned_bytes = pinned_bytes,
                                       .await = await,
+                                      .await_device = await_device,
                                       .upload = lam_cuda_upload,
                                       .download = lam_cuda_download,
                                       .drain = lam_cuda_drain,

@@ -44,6 +44,7 @@ typedef struct lam_backend {
 
   /* Waits for a batch's sync event and for the context's stream. */
   lam_status (*await)(lam_context *context, void *sync_event, lam_error *error);
+  lam_status (*await_device)(lam_context *context, lam_error *error); /* only on a device */
   lam_status (*upload)(lam_context *context, const lam_transfer *transfers, int64_t count,
                        lam_error *error);
   lam_status (*download)(lam_context *context, const lam_transfer *transfers, int64_t count,

@@ -9,7 +9,9 @@ typedef struct lam_context lam_context;
 
 typedef enum lam_device { LAM_DEVICE_CPU = 0, LAM_DEVICE_CUDA } lam_device;
 
-/* Called from any thread. `allocate` returns memory aligned to 64 bytes, or NULL to refuse. */
+/* Called from any thread. `allocate` returns memory aligned to 64 bytes, or NULL to refuse. A
+ * device allocator is called with the context's GPU current, and may be ordered on `cuda_stream`.
+ */
 typedef struct lam_allocator {
   void *(*allocate)(void *state, size_t size);
   void (*free)(void *state, void *memory, size_t size);
@@ -23,6 +25,23 @@ typedef struct lam_executor {
   void *state;
 } lam_executor;
 
+/* A warning says that work goes on more slowly than it could, and why. */
+typedef enum lam_log_level { LAM_LOG_WARNING = 0, LAM_LOG_DEBUG } lam_log_level;
+
+/* Called from any thread, with one line that lasts for the call, for each event up to `level`. */
+typedef struct lam_logger {
+  void (*write)(void *state, lam_log_level level, const char *message);
+  void *state;
+  lam_log_level level;
+} lam_logger;
+
+/* Called on the thread that called Lamella. `total` is 0 where it is not known. Returning false
+ * fails the call with LAM_ERROR_CANCELLED. */
+typedef struct lam_progress {
+  bool (*report)(void *state, int64_t rows_done, int64_t rows_total);
+  void *state;
+} lam_progress;
+
 typedef struct lam_context_options {
   lam_device device;
   int32_t device_index;
@@ -34,7 +53,8 @@ typedef struct lam_context_options {
   /* A cudaStream_t; NULL is the default stream. Its work is waited for before a writer reads a
    * batch, and before the memory of a released batch is used again. */
   void *cuda_stream;
-  uint64_t reserved[16];
+  lam_logger logger;
+  uint64_t reserved[13];
 } lam_context_options;
 
 typedef struct lam_memory_usage {
@@ -58,6 +78,10 @@ typedef struct lam_device_info {
 LAM_API lam_status lam_context_create(const lam_context_options *options, lam_context **context,
                                       lam_error *error);
 
+/* A context for one query. It shares the other's device, memory and threads, and is cancelled with
+ * it, but can also be cancelled alone. It costs one small allocation. */
+LAM_API lam_status lam_context_branch(lam_context *context, lam_context **branch, lam_error *error);
+
 /* Gives up the caller's hold. Open files, readers, writers and batches keep working. */
 LAM_API void lam_context_release(lam_context *context);
 
@@ -69,6 +93,10 @@ LAM_API void lam_context_resume(lam_context *context);
 
 /* Returns memory that was kept for reuse to the system. */
 LAM_API void lam_context_trim(lam_context *context);
+
+/* Waits for the work now queued on every stream of the context's GPU. It is for a caller that does
+ * not know which stream made a batch. */
+LAM_API lam_status lam_context_wait_for_device(lam_context *context, lam_error *error);
 
 LAM_API void lam_context_memory_usage(lam_context *context, lam_memory_usage *usage);
 

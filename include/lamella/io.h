@@ -7,6 +7,13 @@
 
 #include <lamella/status.h>
 
+typedef struct lam_read_request {
+  int64_t offset;
+  int64_t size;
+  void *bytes;
+  int64_t count; /* for the source to set: how many bytes it has read */
+} lam_read_request;
+
 typedef struct lam_source {
   void *state;
   const char *name; /* for messages; lives until `close` */
@@ -16,7 +23,13 @@ typedef struct lam_source {
   lam_status (*read)(void *state, int64_t offset, int64_t size, void *bytes, int64_t *count,
                      lam_error *error);
   void (*close)(void *state); /* may be NULL */
-  uint64_t reserved[8];
+  /* Ranges at most this far apart are asked for as one, of up to 8 MiB. 0: 64 KiB. Negative: each
+   * range is read when it is needed, as suits a local file. */
+  int64_t gap_bytes;
+  /* Gets all the ranges that a batch needs, ascending, in one call. `read` is asked for whatever it
+   * leaves. Called from several threads; may be NULL. */
+  lam_status (*read_many)(void *state, lam_read_request *requests, int64_t count, lam_error *error);
+  uint64_t reserved[6];
 } lam_source;
 
 typedef struct lam_sink {

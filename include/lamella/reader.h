@@ -17,13 +17,14 @@ typedef struct lam_names {
   int64_t count;
 } lam_names;
 
-/* Rows of the files taken as one table, counted from 0 before any filter. */
-typedef struct lam_row_range {
-  int64_t first;
-  int64_t count; /* may reach past the last row */
-} lam_row_range;
+/* Fields at any depth, by the ids that the file gives them. */
+typedef struct lam_field_ids {
+  const int32_t *ids;
+  int64_t count;
+} lam_field_ids;
 
-/* Nothing that the options point to is needed after lam_reader_open returns. */
+/* Nothing that the options point to is needed after lam_reader_open returns, except the state of
+ * `progress`. */
 typedef struct lam_reader_options {
   lam_names columns;               /* in the order wanted; `names` NULL: all */
   lam_names binary_columns;        /* string columns to read as bytes */
@@ -37,7 +38,11 @@ typedef struct lam_reader_options {
   lam_int96_unit int96_unit;
   bool skip_checksums;
   bool host_output; /* with a CUDA context: copy each batch to host memory */
-  uint64_t reserved[16];
+  /* In place of `columns`. The files may then name these fields differently: the batches, and the
+   * filter, have the names of the first. */
+  lam_field_ids field_ids;
+  lam_progress progress; /* with the rows scanned, after each batch that is decoded */
+  uint64_t reserved[12];
 } lam_reader_options;
 
 typedef struct lam_reader_stats {
@@ -45,7 +50,7 @@ typedef struct lam_reader_stats {
   int64_t rows_scanned; /* before the filter, skipped ones included */
   int64_t rows_total;   /* what `rows_scanned` reaches at the end */
   int64_t batches;
-  int64_t bytes_fetched; /* pages, indexes and Bloom filters; not footers */
+  int64_t bytes_fetched; /* pages, indexes, Bloom filters and gaps that were joined; not footers */
   uint64_t reserved[8];
 } lam_reader_stats;
 

@@ -29,6 +29,11 @@ LAM_API lam_status lam_table_column(const lam_table *table, int64_t column,
 LAM_API lam_status lam_batch_share(const struct ArrowDeviceArray *batch,
                                    struct ArrowDeviceArray *shared, lam_error *error);
 
+/* Says that work on any stream may still read a batch that Lamella made when it is released. Its
+ * GPU memory then waits for the whole device before it is used again. */
+LAM_API lam_status lam_batch_allow_any_stream(const struct ArrowDeviceArray *batch,
+                                              lam_error *error);
+
 /* A batch that Lamella made, in host memory: a copy if it is on a GPU, otherwise shared. */
 LAM_API lam_status lam_batch_to_host(const struct ArrowDeviceArray *batch, struct ArrowArray *host,
                                      lam_error *error);

@@ -23,7 +23,8 @@ typedef struct lam_column_encoding {
   const char *encoding;
 } lam_column_encoding;
 
-/* Nothing that the options point to is needed after lam_writer_open returns. */
+/* Nothing that the options point to is needed after lam_writer_open returns, except the state of
+ * `progress`. */
 typedef struct lam_writer_options {
   lam_compression compression;
   int32_t compression_level; /* 0: the codec's default */
@@ -37,7 +38,8 @@ typedef struct lam_writer_options {
   const lam_column_encoding *encodings;
   int64_t encoding_count;
   lam_names bloom_columns;
-  uint64_t reserved[16];
+  lam_progress progress; /* with the rows written, after each row group */
+  uint64_t reserved[14];
 } lam_writer_options;
 
 /* Of the row groups that have reached the sink. */

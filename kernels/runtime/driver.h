@@ -37,6 +37,7 @@ void lam_driver_unpin(void *memory);
 lam_fault lam_driver_queue_create(lam_driver_queue **queue);
 void lam_driver_queue_destroy(lam_driver_queue *queue);
 lam_fault lam_driver_queue_wait(lam_driver_queue *queue);
+lam_fault lam_driver_wait_all(void); /* for every queue, other libraries' too */
 
 lam_fault lam_driver_event_create(lam_driver_event **event);
 void lam_driver_event_destroy(lam_driver_event *event);

@@ -144,6 +144,10 @@ lam_fault lam_driver_queue_wait(lam_driver_queue *queue) {
   return fault_of(cudaStreamSynchronize((cudaStream_t)queue));
 }
 
+lam_fault lam_driver_wait_all(void) {
+  return fault_of(cudaDeviceSynchronize());
+}
+
 lam_fault lam_driver_event_create(lam_driver_event **result) {
   cudaEvent_t event = NULL;
   cudaError_t code = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);

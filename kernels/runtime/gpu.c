@@ -113,6 +113,38 @@ lam_allocator lam_gpu_allocator(lam_gpu *gpu) {
   return (lam_allocator){allocate_on_device, free_on_device, gpu};
 }
 
+static void *allocate_adopted(void *state, size_t size) {
+  lam_gpu *gpu = state;
+  lam_driver_enter(&gpu->device);
+  void *memory = gpu->adopted.allocate(gpu->adopted.state, size);
+  if (memory && lam_driver_queue_wait(gpu->adopted_queue)) {
+    gpu->adopted.free(gpu->adopted.state, memory, size);
+    memory = NULL;
+  }
+  lam_driver_leave();
+  return memory;
+}
+
+static void free_adopted(void *state, void *memory, size_t size) {
+  lam_gpu *gpu = state;
+  lam_driver_enter(&gpu->device);
+  gpu->adopted.free(gpu->adopted.state, memory, size);
+  lam_driver_leave();
+}
+
+lam_allocator lam_gpu_adopt_allocator(lam_gpu *gpu, lam_allocator allocator, void *stream) {
+  gpu->adopted = allocator;
+  gpu->adopted_queue = stream;
+  return (lam_allocator){allocate_adopted, free_adopted, gpu};
+}
+
+lam_status lam_gpu_wait_all(lam_gpu *gpu, lam_error *error) {
+  lam_driver_enter(&gpu->device);
+  lam_fault fault = lam_driver_wait_all();
+  lam_driver_leave();
+  return lam_fault_status(fault, error);
+}
+
 lam_status lam_gpu_wait_foreign(lam_gpu *gpu, void *event, void *stream, lam_error *error) {
   lam_driver_enter(&gpu->device);
   lam_fault fault = event ? lam_driver_event_wait(*(lam_driver_event **)event) : NULL;

@@ -26,6 +26,13 @@ int64_t lam_gpu_pinned_bytes(lam_gpu *gpu);
 /* Plain device allocations, for a lam_pool to draw on. */
 lam_allocator lam_gpu_allocator(lam_gpu *gpu);
 
+/* The caller's allocator, called with the device current. What it gives may still be in use on
+ * `stream`, a cudaStream_t, so that is waited for. A GPU adopts one allocator. */
+lam_allocator lam_gpu_adopt_allocator(lam_gpu *gpu, lam_allocator allocator, void *stream);
+
+/* Blocks until the work now queued on every stream of the device is done. */
+lam_status lam_gpu_wait_all(lam_gpu *gpu, lam_error *error);
+
 /* Blocks until an Arrow sync event (a cudaEvent_t *) has fired and the work now queued on a
  * cudaStream_t is done. The event may be NULL, and a NULL stream is CUDA's default one. */
 lam_status lam_gpu_wait_foreign(lam_gpu *gpu, void *event, void *stream, lam_error *error);

@@ -17,6 +17,8 @@ typedef struct lam_ring_slot {
 
 struct lam_gpu {
   lam_driver_device device;
+  lam_allocator adopted;
+  lam_driver_queue *adopted_queue;
   int64_t slot_bytes;
   int64_t pinned_bytes; /* atomic */
   pthread_mutex_t lock; /* guards all below */

@@ -21,11 +21,15 @@ lam_context *lam_context_retain(lam_context *context) {
 void lam_context_release(lam_context *context) {
   if (!context || __atomic_sub_fetch(&context->holders, 1, __ATOMIC_ACQ_REL) > 0)
     return;
-  lam_workers_destroy(context->workers);
-  if (context->pool != context->host)
-    lam_pool_destroy(context->pool);
-  context->backend->close(context);
-  lam_pool_destroy(context->host);
+  if (context->parent) {
+    lam_context_release(context->parent);
+  } else {
+    lam_workers_destroy(context->workers);
+    if (context->pool != context->host)
+      lam_pool_destroy(context->pool);
+    context->backend->close(context);
+    lam_pool_destroy(context->host);
+  }
   free(context);
 }
 
@@ -114,6 +118,27 @@ lam_status lam_context_create(const lam_context_options *options, lam_context **
   else
     lam_context_release(made);
   return status;
+}
+
+lam_status lam_context_branch(lam_context *context, lam_context **branch, lam_error *error) {
+  *branch = malloc(sizeof **branch);
+  if (!*branch)
+    return LAM_FAIL_MEMORY(error);
+  **branch = (lam_context){.holders = 1,
+                           .options = context->options,
+                           .threads = context->threads,
+                           .parent = lam_context_retain(context),
+                           .workers = context->workers,
+                           .host = context->host,
+                           .pool = context->pool,
+                           .pinned_limit = context->pinned_limit,
+                           .backend = context->backend,
+                           .gpu = context->gpu};
+  return LAM_OK;
+}
+
+lam_status lam_context_wait_for_device(lam_context *context, lam_error *error) {
+  return context->backend->on_device ? context->backend->await_device(context, error) : LAM_OK;
 }
 
 void lam_context_cancel(lam_context *context) {

@@ -98,11 +98,28 @@ lam_status lam_array_export_rows(const lam_array *batch, int64_t first, int64_t 
   return LAM_OK;
 }
 
+static lam_status check_own(const struct ArrowArray *arrow, lam_error *error) {
+  if (arrow->release != release_exported)
+    return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "the batch is released, or is not from Lamella");
+  return LAM_OK;
+}
+
+lam_status lam_array_lend_widely(const struct ArrowArray *arrow, lam_error *error) {
+  LAM_TRY(check_own(arrow, error));
+  const exported *state = arrow->private_data;
+  for (int i = 0; i < LAM_PART_COUNT; i++) {
+    if (state->parts[i].owner)
+      __atomic_store_n(&state->parts[i].owner->is_lent_widely, true, __ATOMIC_RELAXED);
+  }
+  for (int64_t i = 0; i < arrow->n_children; i++)
+    LAM_TRY(lam_array_lend_widely(arrow->children[i], error));
+  return arrow->dictionary ? lam_array_lend_widely(arrow->dictionary, error) : LAM_OK;
+}
+
 lam_status lam_array_import(const struct ArrowArray *arrow, lam_arena *arena, lam_array *array,
                             lam_error *error) {
   *array = (lam_array){0};
-  if (arrow->release != release_exported)
-    return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "the batch is released, or is not from Lamella");
+  LAM_TRY(check_own(arrow, error));
   const exported *state = arrow->private_data;
   array->length = arrow->length;
   array->null_count = arrow->null_count;

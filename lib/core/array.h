@@ -55,6 +55,9 @@ lam_status lam_array_export_rows(const lam_array *batch, int64_t first, int64_t 
 lam_status lam_array_import(const struct ArrowArray *arrow, lam_arena *arena, lam_array *array,
                             lam_error *error);
 
+/* Sets `is_lent_widely` in the buffers of an exported array. Fails for anyone else's array. */
+lam_status lam_array_lend_widely(const struct ArrowArray *arrow, lam_error *error);
+
 lam_status lam_arrow_schema_copy(const struct ArrowSchema *from, struct ArrowSchema *to,
                                  lam_error *error);
 

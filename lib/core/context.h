@@ -12,6 +12,7 @@ struct lam_context {
   lam_context_options options;
   int32_t threads;
   bool cancelled;
+  lam_context *parent; /* of a branch: what owns all below */
   lam_workers *workers;
   lam_pool *host;
   lam_pool *pool;       /* where the back end works: `host`, or the GPU's memory */
@@ -27,10 +28,30 @@ lam_status lam_context_add_pool(lam_context *context, lam_pool_options options, 
                                 lam_error *error);
 
 static inline lam_status lam_context_check(const lam_context *context, lam_error *error) {
-  if (__atomic_load_n(&context->cancelled, __ATOMIC_RELAXED))
+  for (; context; context = context->parent) {
+    if (__atomic_load_n(&context->cancelled, __ATOMIC_RELAXED))
+      return LAM_FAIL(error, LAM_ERROR_CANCELLED, "cancelled");
+  }
+  return LAM_OK;
+}
+
+static inline lam_status lam_report_progress(lam_progress progress, int64_t done, int64_t total,
+                                             lam_error *error) {
+  if (progress.report && !progress.report(progress.state, done, total))
     return LAM_FAIL(error, LAM_ERROR_CANCELLED, "cancelled");
   return LAM_OK;
 }
+
+/* Tells the caller's logger, with the escapes of an error's message. */
+#define LAM_LOG(context, event_level, ...)                                                         \
+  do {                                                                                             \
+    const lam_logger *logger_ = &(context)->options.logger;                                        \
+    if (logger_->write && logger_->level >= (event_level)) {                                       \
+      lam_error line_;                                                                             \
+      lam_error_set(&line_, 0, __VA_ARGS__);                                                       \
+      logger_->write(logger_->state, (event_level), line_.message);                                \
+    }                                                                                              \
+  } while (0)
 
 static inline lam_status lam_parallel_for(lam_context *context, int64_t count, lam_work work,
                                           void *state, lam_error *error) {

@@ -34,7 +34,8 @@ typedef struct lam_pool_options {
   bool keeps_blocks;
   void (*retain_owner)(void *owner); /* called for each buffer, so that the owner outlives it */
   void (*release_owner)(void *owner);
-  void (*settle)(void *owner); /* waits for others' work on a lent buffer; may be NULL */
+  void (*settle)(void *owner);        /* waits for others' work on a lent buffer; may be NULL */
+  void (*settle_widely)(void *owner); /* waits for everyone's work; may be NULL */
   void *owner;
 } lam_pool_options;
 
@@ -52,6 +53,8 @@ typedef struct lam_buffer {
   lam_pool *pool;
   int64_t holders;
   bool is_lent;            /* it has been in an ArrowArray */
+  bool is_lent_widely;     /* work on any stream may outlast its holders */
+  int64_t released_at;     /* on the pool's clock, if it was lent widely; otherwise 0 */
   struct lam_buffer *next; /* for the pool while it is free, or the arena that holds it */
 } lam_buffer;
 

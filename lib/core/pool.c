@@ -23,6 +23,7 @@ struct lam_pool {
   pthread_mutex_t lock;
   int64_t held, peak; /* atomic; kept blocks included */
   int64_t kept;
+  int64_t clock, settled_at; /* atomic; the clock counts releases of blocks that were lent widely */
   lam_buffer *free_blocks[CLASS_COUNT];
 };
 
@@ -57,8 +58,24 @@ static int64_t block_size(const lam_buffer *buffer) {
   return buffer->capacity + LAM_PADDING;
 }
 
+static int64_t load(const int64_t *number) {
+  return __atomic_load_n(number, __ATOMIC_RELAXED);
+}
+
+/* The wait is put off until the block is needed, and one wait serves all that were released. */
+static void settle_widely(lam_buffer *buffer) {
+  lam_pool *pool = buffer->pool;
+  if (buffer->released_at > load(&pool->settled_at)) {
+    int64_t now = __atomic_load_n(&pool->clock, __ATOMIC_ACQUIRE);
+    pool->options.settle_widely(pool->options.owner);
+    lam_atomic_max(&pool->settled_at, now);
+  }
+  buffer->released_at = 0;
+}
+
 static void free_blocks(lam_buffer *buffer) {
   while (buffer) {
+    settle_widely(buffer);
     lam_buffer *next = buffer->next;
     const lam_allocator *allocator = &buffer->pool->options.allocator;
     if (allocator->allocate)
@@ -110,10 +127,6 @@ static lam_buffer *evict(lam_pool *pool, int64_t target) {
   return evicted;
 }
 
-static int64_t load(const int64_t *number) {
-  return __atomic_load_n(number, __ATOMIC_RELAXED);
-}
-
 static bool try_to_claim(lam_pool *pool, int64_t size) {
   for (int64_t held = load(&pool->held); size <= pool->options.limit - held;) {
     if (__atomic_compare_exchange_n(&pool->held, &held, held + size, false, __ATOMIC_RELAXED,
@@ -143,6 +156,8 @@ static lam_buffer *reuse(lam_pool *pool, int64_t size) {
   for (int i = 0; i < (pool->options.on_device ? 2 : 1) * NEARBY_CLASSES && !block; i++)
     block = pop_kept(pool, class_of(size) + i);
   pthread_mutex_unlock(&pool->lock);
+  if (block)
+    settle_widely(block);
   return block;
 }
 
@@ -211,9 +226,11 @@ void lam_buffer_release(lam_buffer *buffer) {
   if (!buffer || __atomic_sub_fetch(&buffer->holders, 1, __ATOMIC_ACQ_REL) > 0)
     return;
   lam_pool *pool = buffer->pool;
-  if (buffer->is_lent && pool->options.settle)
+  if (buffer->is_lent_widely && pool->options.settle_widely)
+    buffer->released_at = __atomic_add_fetch(&pool->clock, 1, __ATOMIC_RELEASE);
+  else if (buffer->is_lent && pool->options.settle)
     pool->options.settle(pool->options.owner);
-  buffer->is_lent = false;
+  buffer->is_lent = buffer->is_lent_widely = false;
   buffer->next = NULL;
   if (!is_kept(pool, block_size(buffer)) || !keep(pool, buffer))
     free_blocks(buffer);

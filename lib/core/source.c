@@ -81,8 +81,12 @@ lam_status lam_source_from_path(const char *path, lam_source *source, lam_error 
   if (status != LAM_OK)
     close_file(file);
   else
-    *source = (lam_source){
-        .state = file, .name = file->path, .size = size, .read = read_file, .close = close_file};
+    *source = (lam_source){.state = file,
+                           .name = file->path,
+                           .size = size,
+                           .read = read_file,
+                           .close = close_file,
+                           .gap_bytes = -1};
   return status;
 }
 

@@ -16,6 +16,11 @@ static inline bool lam_source_has(const lam_source *source, lam_range range) {
   return range.offset >= 0 && range.size >= 0 && range.size <= source->size - range.offset;
 }
 
+/* Whether each request to it has a price, so that they should be few. */
+static inline bool lam_source_is_costly(const lam_source *source) {
+  return !source->memory && source->gap_bytes >= 0;
+}
+
 /* Fails if the range is not inside the source, or the source ends early. */
 lam_status lam_source_read(const lam_source *source, lam_range range, void *bytes,
                            lam_error *error);

@@ -130,6 +130,7 @@ static lam_status write_page(page_writer *work, lam_page_result *result, uint8_t
   const lam_page_plan *plan = work->plan;
   const lam_chunk *chunk = work->chunk = &work->job->chunks[plan->chunk];
   const lam_shredded *data = &chunk->data;
+  LAM_TRY(lam_context_check(work->job->context, work->error));
   LAM_TRY(lam_buffer_reserve(output->pool, &work->page, plan->capacity, 0, work->error));
   LAM_TRY(lam_buffer_reserve(output->pool, &work->numbers, plan->values * (int64_t)sizeof(uint32_t),
                              0, work->error));

@@ -75,22 +75,32 @@ lam_zone lam_zone_of_page(const lam_footer *footer, const lam_field *leaf,
                     .greatest = index->max_values.items[page]};
 }
 
-static bool bound_scalar(lam_span stored, const lam_field *leaf, int domain, lam_scalar *scalar) {
+static int bound_width(const lam_value_type *type) {
+  return type->physical == LAM_BOOLEAN ? 1 : type->arrow_width;
+}
+
+bool lam_bound_to_arrow(lam_span stored, const lam_field *leaf, uint8_t *value) {
   const lam_value_type *type = &leaf->type;
-  uint8_t padded[WIDEST_NUMBER + LAM_WORD] = {0}, value[WIDEST_NUMBER] = {0};
-  int width = type->physical == LAM_BOOLEAN ? 1 : type->arrow_width;
-  if (domain == LAM_DOMAIN_BYTES) {
-    lam_scalar_of(domain, stored.data, stored.size, scalar);
-    return type->order == LAM_ORDER_BYTES;
-  }
+  uint8_t padded[WIDEST_NUMBER + LAM_WORD] = {0};
   if (stored.size == 0 || stored.size > WIDEST_NUMBER ||
       (!lam_is_byte_array(type) && stored.size != type->physical_width))
     return false;
   memcpy(padded, stored.data, (size_t)stored.size);
-  if (lam_to_arrow(type->conversion, padded, stored.size, value, width) != LAM_FAULT_NONE)
+  return lam_to_arrow(type->conversion, padded, stored.size, value, bound_width(type)) ==
+             LAM_FAULT_NONE &&
+         (type->order != LAM_ORDER_FLOAT || !isnan(lam_load_real(value, type->arrow_width)));
+}
+
+static bool bound_scalar(lam_span stored, const lam_field *leaf, int domain, lam_scalar *scalar) {
+  uint8_t value[WIDEST_NUMBER] = {0};
+  if (domain == LAM_DOMAIN_BYTES) {
+    lam_scalar_of(domain, stored.data, stored.size, scalar);
+    return leaf->type.order == LAM_ORDER_BYTES;
+  }
+  if (!lam_bound_to_arrow(stored, leaf, value))
     return false;
-  lam_scalar_of(domain, value, width, scalar);
-  return domain != LAM_DOMAIN_FLOAT || scalar->words[0] != lam_real_key(NAN);
+  lam_scalar_of(domain, value, bound_width(&leaf->type), scalar);
+  return true;
 }
 
 /* Compares a text's start with the plain bytes that a pattern starts with. */

@@ -19,6 +19,10 @@ lam_zone lam_zone_of_chunk(const lam_footer *footer, const lam_field *leaf,
 lam_zone lam_zone_of_page(const lam_footer *footer, const lam_field *leaf,
                           const lam_column_index *index, int64_t page);
 
+/* Puts a stored bound that is no string into Arrow's form, in LAM_DECIMAL256_BYTES zeroed bytes.
+ * False if it is damaged or NaN. */
+bool lam_bound_to_arrow(lam_span stored, const lam_field *leaf, uint8_t *value);
+
 bool lam_zone_may_match(const lam_zone *zone, const lam_bound_filter *test, const lam_field *leaf);
 
 /* Whether a Bloom filter on the leaf could rule the test out. */

@@ -32,6 +32,14 @@ typedef struct lam_field {
   const lam_schema_element *element; /* what describes it in a file; NULL for a map's entries */
 } lam_field;
 
+/* The id that a file gives the field, or -1. */
+static inline int32_t lam_field_id(const lam_field *field) {
+  return field->element && LAM_HAS(field->element, LAM_ELEMENT_FIELD_ID) &&
+                 field->element->field_id >= 0
+             ? field->element->field_id
+             : -1;
+}
+
 /* Everything in it lives in the arena that it was made with. */
 typedef struct lam_schema {
   lam_field root;     /* a struct that is never null, with all levels 0 */
@@ -40,7 +48,7 @@ typedef struct lam_schema {
 } lam_schema;
 
 /* The fields that a reader with these options returns, without the row number. It looks at the
- * three lists of columns, `int96_unit`, and whether rows are selected, which can make metadata
+ * lists of columns and ids, `int96_unit`, and whether rows are selected, which can make metadata
  * false. Every struct in it has a leaf, except perhaps the root. It may point into the footer. */
 lam_status lam_schema_from_footer(const lam_footer *footer, const lam_reader_options *options,
                                   lam_arena *arena, lam_schema *schema, lam_error *error);

@@ -79,22 +79,46 @@ static lam_status edit_columns(selection *work, lam_field *root, lam_names names
   return LAM_OK;
 }
 
-/* Marks what is named, and lists the top-level fields in order of first mention. */
+/* Marks a field, and lists the top-level fields in order of first mention. */
+static void mark_wanted(lam_field *field, lam_field **order, int64_t *count) {
+  lam_field *top = field;
+  while (top->parent->parent)
+    top = top->parent;
+  if (!(top->first_leaf & (WANTS_PART | WANTS_WHOLE)))
+    order[(*count)++] = top;
+  field->first_leaf |= WANTS_WHOLE;
+  mark_ancestors(field, WANTS_PART);
+}
+
+static int64_t mark_id(lam_field *parent, int32_t id, lam_field **order, int64_t *count) {
+  int64_t found = 0;
+  for (int64_t index = 0; index < parent->child_count; index++) {
+    lam_field *child = &parent->children[index];
+    if (lam_field_id(child) == id)
+      mark_wanted(child, order, count);
+    found += lam_field_id(child) == id ? 1 : mark_id(child, id, order, count);
+  }
+  return found;
+}
+
+static lam_status mark_ids(selection *work, lam_field *root, lam_field_ids ids, lam_field **order,
+                           int64_t *count) {
+  for (int64_t index = 0; index < ids.count; index++) {
+    int64_t found = ids.ids[index] < 0 ? 0 : mark_id(root, ids.ids[index], order, count);
+    if (found != 1)
+      return LAM_FAIL(work->error, LAM_ERROR_ARGUMENT, "%s field has the id %d",
+                      found ? "more than one" : "no", (int)ids.ids[index]);
+  }
+  return LAM_OK;
+}
+
 static lam_status mark_columns(selection *work, lam_field *root, lam_names names, lam_field **order,
                                int64_t *count) {
   for (int64_t index = 0; index < names.count; index++) {
     lam_matches matches;
     LAM_TRY(lam_field_lookup(root, names.names[index], &matches, work->error));
-    for (int64_t match = 0; match < matches.count; match++) {
-      lam_field *field = matches.fields[match];
-      lam_field *top = field;
-      while (top->parent != root)
-        top = top->parent;
-      if (!(top->first_leaf & (WANTS_PART | WANTS_WHOLE)))
-        order[(*count)++] = top;
-      field->first_leaf |= WANTS_WHOLE;
-      mark_ancestors(field, WANTS_PART);
-    }
+    for (int64_t match = 0; match < matches.count; match++)
+      mark_wanted(matches.fields[match], order, count);
   }
   return LAM_OK;
 }
@@ -155,16 +179,20 @@ static lam_status gather(selection *work, lam_field *root, lam_field **order, in
 lam_status lam_schema_select(lam_field *root, const lam_reader_options *options, lam_arena *arena,
                              lam_error *error) {
   selection work = {arena, error};
-  if (options->columns.names || options->binary_columns.names || options->dictionary_columns.names)
+  bool chooses = options->columns.names || options->field_ids.ids;
+  if (options->columns.names && options->field_ids.ids)
+    return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "columns are chosen by name or by id, not by both");
+  if (chooses || options->binary_columns.names || options->dictionary_columns.names)
     LAM_TRY(lam_field_index(root, arena, error));
   LAM_TRY(edit_columns(&work, root, options->binary_columns, make_binary));
   LAM_TRY(edit_columns(&work, root, options->dictionary_columns, make_dictionary));
   lam_field **order = NULL;
   int64_t count = root->child_count;
-  if (options->columns.names) {
+  if (chooses) {
     LAM_TRY(lam_arena_take_zeroed(arena, count + 1, sizeof(lam_field *), &order, error));
     count = 0;
-    LAM_TRY(mark_columns(&work, root, options->columns, order, &count));
+    LAM_TRY(options->columns.names ? mark_columns(&work, root, options->columns, order, &count)
+                                   : mark_ids(&work, root, options->field_ids, order, &count));
   }
   lam_changes changes = {.rows = options->row_ranges || options->filter,
                          .added_column = options->row_number_column != NULL};

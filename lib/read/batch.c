@@ -127,6 +127,7 @@ lam_status lam_batch_decode(void *state, int64_t index, lam_error *error) {
   (void)index;
   lam_batch *batch = state;
   lam_context *context = batch->job.context;
+  LAM_TRY(lam_batch_coalesce(batch, error));
   LAM_TRY(prepare_job(batch, error));
   lam_status status = context->backend->decode(&batch->job, error);
   lam_decode_clear_pages(&batch->job);

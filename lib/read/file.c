@@ -35,6 +35,7 @@ lam_status lam_file_open(lam_context *context, const lam_source *source, lam_fil
     return LAM_FAIL_MEMORY(error);
   }
   *made = (lam_file){.holders = 1, .source = *source, .arena = {.pool = context->host}};
+  pthread_mutex_init(&made->lock, NULL);
   lam_status status = source->memory || source->read
                           ? read_footer(made, error)
                           : LAM_FAIL(error, LAM_ERROR_ARGUMENT, "the source cannot be read");
@@ -89,6 +90,7 @@ void lam_file_release(lam_file *file) {
   if (file->source.close)
     file->source.close(file->source.state);
   lam_arena_clear(&file->arena);
+  pthread_mutex_destroy(&file->lock);
   free(file);
 }
 

@@ -96,6 +96,10 @@ lam_status lam_batch_share(const struct ArrowDeviceArray *batch, struct ArrowDev
   return share(&batch->array, false, &shared->array, error);
 }
 
+lam_status lam_batch_allow_any_stream(const struct ArrowDeviceArray *batch, lam_error *error) {
+  return lam_array_lend_widely(&batch->array, error);
+}
+
 lam_status lam_batch_to_host(const struct ArrowDeviceArray *batch, struct ArrowArray *host,
                              lam_error *error) {
   host->release = NULL;

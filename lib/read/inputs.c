@@ -66,12 +66,50 @@ static lam_status open_input(void *state, int64_t index, lam_error *error) {
   return LAM_OK;
 }
 
+/* With fields chosen by id, the filter's are those that have its names in the first file. */
+static lam_status identify_filter_fields(opening *work, lam_error *error) {
+  lam_input *first = work->reader->inputs;
+  lam_schema named;
+  int32_t *ids = NULL;
+  LAM_TRY(lam_schema_from_footer(&first->file->footer, &work->filter_options, &first->arena, &named,
+                                 error));
+  LAM_TRY(LAM_NEW(&first->arena, ids, named.leaf_count + 1, error));
+  for (int64_t i = 0; i < named.leaf_count; i++) {
+    if ((ids[i] = lam_field_id(named.leaves[i])) < 0)
+      return LAM_OK;
+  }
+  work->filter_options.columns = (lam_names){0};
+  work->filter_options.field_ids = (lam_field_ids){ids, named.leaf_count};
+  return LAM_OK;
+}
+
+static lam_status adopt_names(const lam_field *first, lam_field *other, lam_error *error) {
+  for (int64_t i = 0; i < lam_min(first->child_count, other->child_count); i++) {
+    const lam_field *model = &first->children[i];
+    lam_field *child = &other->children[i];
+    if (lam_field_id(child) != lam_field_id(model))
+      return LAM_FAIL(error, LAM_ERROR_INVALID, "column \"%s\" has another id than \"%s\"",
+                      child->path, model->path);
+    if (lam_field_id(child) >= 0)
+      child->name = model->name;
+    LAM_TRY(adopt_names(model, child, error));
+  }
+  return LAM_OK;
+}
+
+static lam_status match(const opening *work, const lam_schema *first, lam_schema *other,
+                        lam_error *error) {
+  if (work->options->field_ids.ids)
+    LAM_TRY(adopt_names(&first->root, &other->root, error));
+  return lam_schema_match(first, other, error);
+}
+
 static lam_status match_first(void *state, int64_t index, lam_error *error) {
-  const lam_reader *reader = state;
-  const lam_input *first = reader->inputs, *input = first + index + 1;
-  lam_status status = lam_schema_match(&first->schema, &input->schema, error);
-  if (status == LAM_OK && reader->filter)
-    status = lam_schema_match(&first->filter_schema, &input->filter_schema, error);
+  const opening *work = state;
+  lam_input *first = work->reader->inputs, *input = first + index + 1;
+  lam_status status = match(work, &first->schema, &input->schema, error);
+  if (status == LAM_OK && work->reader->filter)
+    status = match(work, &first->filter_schema, &input->filter_schema, error);
   return lam_error_at(error, status, "%s does not match %s", lam_source_name(&input->file->source),
                       lam_source_name(&first->file->source));
 }
@@ -100,16 +138,19 @@ lam_status lam_inputs_open(lam_reader *reader, lam_file *const *files,
                                &reader->stats.rows_total))
       return LAM_FAIL(error, LAM_ERROR_INVALID, "the files claim over 2^63 rows");
   }
+  work.filter_options.field_ids = (lam_field_ids){0};
   if (options->filter)
     LAM_TRY(
         lam_filter_columns(options->filter, &reader->arena, &work.filter_options.columns, error));
+  if (options->filter && options->field_ids.ids)
+    LAM_TRY(identify_filter_fields(&work, error));
   LAM_TRY(lam_parallel_for_small(reader->context, reader->input_count, open_input, &work, error));
   lam_input *first = reader->inputs;
   if (options->filter)
     LAM_TRY(lam_filter_bind(options->filter, &first->filter_schema, &reader->arena, &reader->filter,
                             error));
   LAM_TRY(
-      lam_parallel_for_small(reader->context, reader->input_count - 1, match_first, reader, error));
+      lam_parallel_for_small(reader->context, reader->input_count - 1, match_first, &work, error));
   if (reader->input_count > 1)
     LAM_TRY(lam_schema_forget_rows(&first->schema, &first->arena, error));
   return check_row_number(reader, error);

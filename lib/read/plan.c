@@ -61,9 +61,7 @@ static lam_status load_chunk(lam_reader *reader, const lam_field *leaf, lam_chun
   else
     LAM_TRY(lam_footer_chunk(&file->footer, group->index, leaf->column, &group->arena, &plan->chunk,
                              error));
-  plan->range = (lam_range){meta->data_page_offset, meta->total_compressed_size};
-  if (meta->dictionary_page_offset > 0 && meta->dictionary_page_offset < meta->data_page_offset)
-    plan->range.offset = meta->dictionary_page_offset;
+  plan->range = lam_chunk_range(meta);
   if (!lam_source_has(&file->source, plan->range))
     return LAM_FAIL(error, LAM_ERROR_INVALID, "the column chunk lies outside the file");
   if (understates_sizes(file->footer.created_by))
@@ -194,6 +192,9 @@ static batch_sizes choose_sizes(const lam_reader *reader) {
     sizes.join = CPU_JOIN_BYTES;
     sizes.window = (int64_t)(threads * (reader->destinations ? 2 : 1 + share)) + 2;
   }
+  /* Finding a row group's pages can take a request for each. */
+  if (lam_source_is_costly(&group->input->file->source))
+    sizes.split = GPU_SPLIT_BYTES;
   sizes.split = lam_max(lam_min(sizes.split, reader->budget / BUDGET_SHARE), 1);
   sizes.join = lam_min(sizes.join, sizes.split);
   int64_t typical = lam_min(lam_max(group->bytes, sizes.join), sizes.split);

@@ -1,6 +1,7 @@
 /* The reader: keeps a window of batches under way, and hands them out in order. */
 #include "read/reader.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,7 +42,8 @@ static lam_status start(lam_reader *reader, lam_file *const *files, int64_t coun
   reader->options = (lam_reader_options){.batch_rows = options->batch_rows,
                                          .memory_budget = options->memory_budget,
                                          .skip_checksums = options->skip_checksums,
-                                         .host_output = options->host_output};
+                                         .host_output = options->host_output,
+                                         .progress = options->progress};
   if (row_number)
     LAM_TRY(lam_arena_copy_text(
         &reader->arena, (lam_span){(const uint8_t *)row_number, (int64_t)strlen(row_number)},
@@ -95,6 +97,7 @@ static lam_status start_batch(lam_reader *reader, bool *started, lam_error *erro
     return LAM_FAIL_MEMORY(error);
   batch->reader = reader;
   batch->expands_categories = reader->expands_categories;
+  batch->is_tight = reader->is_tight;
   batch->arena.pool = batch->spans.pool = batch->pieces.pool = context->host;
   lam_status status = lam_plan_batch(reader, batch, error);
   *started = status == LAM_OK && batch->rows > 0;
@@ -114,6 +117,8 @@ static lam_status start_batch(lam_reader *reader, bool *started, lam_error *erro
   reader->newest = batch;
   reader->batches_under_way++;
   __atomic_fetch_add(&reader->stats.bytes_fetched, batch->bytes_fetched, __ATOMIC_RELAXED);
+  LAM_LOG(context, LAM_LOG_DEBUG, "%s: reading %" PRId64 " rows from %" PRId64 " bytes",
+          lam_source_name(&batch->input->file->source), batch->rows, batch->bytes_fetched);
   lam_task_start(context->workers, &batch->task, lam_batch_decode, batch);
   return LAM_OK;
 }
@@ -155,6 +160,10 @@ static bool shrink(lam_reader *reader, const lam_batch *batch) {
     int64_t parts = lam_max(lam_divide_up(job->output_bytes, lam_max(job->output_limit / 2, 1)), 2);
     reader->row_cap = lam_max(batch->rows / parts, 1);
   }
+  LAM_LOG(reader->context, job->too_large ? LAM_LOG_DEBUG : LAM_LOG_WARNING,
+          "%s: %s, so %" PRId64 " rows are read again in smaller steps",
+          lam_source_name(&batch->input->file->source),
+          job->too_large ? "a batch is too large" : "memory was refused", batch->rows);
   if (!job->too_large) {
     reader->is_tight = true;
     reader->window = 1;
@@ -183,6 +192,11 @@ static void accept_batch(lam_reader *reader, lam_batch *batch) {
   reader->stats.rows_scanned = batch->scanned_until;
 }
 
+static lam_status report_progress(const lam_reader *reader, lam_error *error) {
+  return lam_report_progress(reader->options.progress, reader->stats.rows_scanned,
+                             reader->stats.rows_total, error);
+}
+
 /* Leaves `current` NULL at the end of the input. */
 static lam_status advance(lam_reader *reader, lam_error *error) {
   while (!reader->current) {
@@ -190,12 +204,13 @@ static lam_status advance(lam_reader *reader, lam_error *error) {
     LAM_TRY(fill_window(reader, error));
     if (!reader->oldest) {
       reader->stats.rows_scanned = reader->stats.rows_total;
-      return LAM_OK;
+      return report_progress(reader, error);
     }
     lam_batch *batch = take_oldest(reader);
     lam_status status = lam_task_wait(reader->context->workers, &batch->task, error);
     if (status == LAM_OK) {
       accept_batch(reader, batch);
+      LAM_TRY(report_progress(reader, error));
       if (batch->array.length > 0)
         break;
       reader->current = NULL;

@@ -69,6 +69,7 @@ typedef struct lam_batch {
   int64_t bytes;
   int64_t bytes_fetched;
   bool expands_categories;
+  bool is_tight;
   lam_decode_job job;
   lam_array array;
   lam_array filter_array;
@@ -134,6 +135,9 @@ lam_status lam_load_offset_index(lam_reader *reader, lam_chunk_plan *plan, lam_a
 
 /* prune.c: narrows the loaded row group's wanted rows to those that the filter may keep. */
 lam_status lam_prune_group(lam_reader *reader, lam_error *error);
+
+/* coalesce.c: reads neighbouring ranges of costly sources ahead, and points the pieces at them. */
+lam_status lam_batch_coalesce(lam_batch *batch, lam_error *error);
 
 /* batch.c */
 lam_status lam_batch_decode(void *batch, int64_t index, lam_error *error);

@@ -81,6 +81,8 @@ static void close_source(void *state) {
 lam_status lam_batch_source_from_files(lam_context *context, lam_file *const *files, int64_t count,
                                        const lam_reader_options *options, lam_batch_source *source,
                                        lam_error *error) {
+  if (options && options->field_ids.ids)
+    return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "a stage chooses columns by name, not by id");
   file_source *state = calloc(1, sizeof *state);
   if (!state)
     return LAM_FAIL_MEMORY(error);

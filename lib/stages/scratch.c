@@ -34,6 +34,8 @@ static lam_status create(lam_scratch *file) {
     unlink(path);
   }
   file->is_open = true;
+  LAM_LOG(file->stage->context, LAM_LOG_WARNING, "state outgrows the memory, and moves to %s",
+          folder);
   return LAM_OK;
 }
 

@@ -100,6 +100,7 @@ lam_status lam_source_from_any_path(const char *path, const char *scratch, bool 
     return lam_error_at(error, status, "%s", name);
   }
   *source = (lam_source){.state = kept,
+                         .gap_bytes = -1,
                          .name = name,
                          .size = kept->pipe < 0 ? kept->size : -1,
                          .read = read_spool,

@@ -34,6 +34,7 @@ static lam_status set_limits(lam_writer *writer, const lam_writer_options *given
   int64_t group_bytes =
       writer->budget < SMALL_LIMIT ? writer->budget / ROW_GROUP_SHARE / 2 : DEFAULT_ROW_GROUP_BYTES;
   writer->options = (lam_writer_options){
+      .progress = given->progress,
       .compression_level = given->compression_level,
       .page_version = given->page_version,
       .row_group_rows = or_default(given->row_group_rows, DEFAULT_ROW_GROUP_ROWS, MOST_ROWS),

@@ -10,8 +10,12 @@ enum {
   MOST_DRAINING = 6
 };
 
+static const char *sink_name(const lam_writer *writer) {
+  return writer->sink.name ? writer->sink.name : "output";
+}
+
 static lam_status at_sink(const lam_writer *writer, lam_status status, lam_error *error) {
-  return lam_error_at(error, status, "%s", writer->sink.name ? writer->sink.name : "output");
+  return lam_error_at(error, status, "%s", sink_name(writer));
 }
 
 /* A sink need not fill in the error. */
@@ -63,8 +67,12 @@ static lam_status close_drained(lam_writer *writer, lam_group *group, lam_status
                                 lam_error *error) {
   if (status == LAM_OK)
     status = lam_keep_group(writer, group, error);
+  if (status == LAM_OK)
+    LAM_LOG(writer->context, LAM_LOG_DEBUG, "%s: wrote a row group of %lld rows", sink_name(writer),
+            (long long)group->rows);
   free_group(group);
-  return status;
+  LAM_TRY(status);
+  return lam_report_progress(writer->options.progress, writer->stats.rows, 0, error);
 }
 
 /* Frees the row groups that have reached the sink, and waits until at most `most` have not. */
@@ -81,6 +89,9 @@ static lam_status finish_draining(lam_writer *writer, int64_t most, lam_error *e
 
 /* After memory was refused: frees what the other row groups hold, and tries this one alone. */
 static lam_status encode_alone(lam_writer *writer, lam_group *group, lam_error *error) {
+  if (!writer->is_tight)
+    LAM_LOG(writer->context, LAM_LOG_WARNING,
+            "%s: memory was refused, so columns are encoded one at a time", sink_name(writer));
   writer->is_tight = true;
   for (lam_group *other = writer->encoding.oldest; other; other = other->next) {
     lam_task_abandon(writer->context->workers, &other->task);

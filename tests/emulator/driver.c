@@ -33,7 +33,11 @@ struct lam_driver_queue {
   task **end;
   int64_t queued;
   int64_t done; /* atomic */
+  lam_driver_queue *next;
 };
+
+static lam_driver_queue *all_queues;
+static pthread_mutex_t all_queues_lock = PTHREAD_MUTEX_INITIALIZER;
 
 struct lam_driver_event {
   lam_driver_queue *queue;
@@ -201,11 +205,21 @@ lam_fault lam_driver_queue_create(lam_driver_queue **result) {
   pthread_mutex_init(&queue->run_lock, NULL);
   pthread_mutex_init(&queue->lock, NULL);
   queue->end = &queue->first;
+  pthread_mutex_lock(&all_queues_lock);
+  queue->next = all_queues;
+  all_queues = queue;
+  pthread_mutex_unlock(&all_queues_lock);
   return NULL;
 }
 
 void lam_driver_queue_destroy(lam_driver_queue *queue) {
   lam_driver_queue_wait(queue);
+  pthread_mutex_lock(&all_queues_lock);
+  lam_driver_queue **link = &all_queues;
+  while (*link != queue)
+    link = &(*link)->next;
+  *link = queue->next;
+  pthread_mutex_unlock(&all_queues_lock);
   pthread_mutex_destroy(&queue->run_lock);
   pthread_mutex_destroy(&queue->lock);
   free(queue);
@@ -221,6 +235,15 @@ lam_fault lam_driver_queue_wait(lam_driver_queue *queue) {
   queue->fault = NULL;
   pthread_mutex_unlock(&queue->run_lock);
   return fault;
+}
+
+/* A queue keeps its fault for its own next wait. */
+lam_fault lam_driver_wait_all(void) {
+  pthread_mutex_lock(&all_queues_lock);
+  for (lam_driver_queue *queue = all_queues; queue; queue = queue->next)
+    lam_driver_event_wait(&(lam_driver_event){queue, tasks_queued(queue)});
+  pthread_mutex_unlock(&all_queues_lock);
+  return NULL;
 }
 
 lam_fault lam_driver_event_create(lam_driver_event **event) {
