@@ -50,6 +50,7 @@ include lib/text/local.am
 include lib/dataset/local.am
 include tools/local.am
 include bindings/python/local.am
+include bindings/sqlite/local.am
 include tests/local.am
 include fuzz/local.am
 include bench/local.am
@@ -58,7 +59,7 @@ include_flags = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/lib -I$(srcdir)/ke
   -I$(srcdir)/kernels/runtime
 host_flags = -pthread -fvisibility=hidden $(WARNING_FLAGS) $(SANITIZER_FLAGS)
 AM_CPPFLAGS = $(include_flags) $(CODEC_CFLAGS) $(ZLIB_CFLAGS) \
-  $(THRIFT_CFLAGS) $(PYTHON_CFLAGS) $(CHECK_CFLAGS)
+  $(THRIFT_CFLAGS) $(PYTHON_CFLAGS) $(SQLITE_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=c11 $(host_flags)
 AM_CXXFLAGS = -std=c++17 $(host_flags)
 

@@ -34,6 +34,8 @@ PKG_CHECK_MODULES([THRIFT], [thrift_c_glib gobject-2.0])
 THRIFT_CFLAGS=`echo " $THRIFT_CFLAGS" | sed 's| -I/usr/include | |g; s| -I| -isystem |g'`
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test $have_check = yes])
+PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.38], [have_sqlite=yes], [have_sqlite=no])
+AM_CONDITIONAL([HAVE_SQLITE], [test $have_sqlite = yes])
 AC_SEARCH_LIBS([dlopen], [dl])
 
 # Checks for developers
@@ -110,4 +112,4 @@ AM_CONDITIONAL([HAVE_PYTHON], [test $have_python = yes])
 
 AC_CONFIG_FILES([Makefile lamella.pc])
 AC_OUTPUT
-AC_MSG_NOTICE([CUDA: $cuda_summary; Python extension: $have_python; unit tests: $have_check])
+AC_MSG_NOTICE([CUDA: $cuda_summary; Python extension: $have_python; SQLite extension: $have_sqlite; unit tests: $have_check])

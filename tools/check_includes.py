@@ -30,6 +30,7 @@ LAYERS = {
     "lib/dataset/": DATASET,
     "lib/text/": TEXT,
     "tools/": FRONT_END,
+    "bindings/sqlite/": PUBLIC,
     "bindings/": FRONT_END,
     "examples/": PUBLIC,
 }
