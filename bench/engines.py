@@ -31,6 +31,18 @@ def read_duckdb(path: Path, threads: int) -> Any:
         return connection.read_parquet(str(path)).to_arrow_table()
 
 
+def read_carquet(path: Path, threads: int) -> Any:
+    import carquet
+
+    return carquet.read_table(path)
+
+
+def write_carquet(table: Any, path: Path, codec: str, threads: int) -> None:
+    import carquet
+
+    carquet.write_table(table, path, compression=codec)
+
+
 def write_lamella(table: Any, path: Path, codec: str, threads: int) -> None:
     lamella.write(table, path, compression=codec, threads=threads, overwrite=True, no_sync=True)
 
@@ -76,11 +88,13 @@ READERS: dict[str, Callable[[Path, int], Any]] = {
     "polars": read_polars,
     "duckdb": read_duckdb,
     "pyarrow": read_pyarrow,
+    "carquet": read_carquet,
 }
 WRITERS: dict[str, Callable[[Any, Path, str, int], None]] = {
     "lamella": write_lamella,
     "polars": write_polars,
     "duckdb": write_duckdb,
     "pyarrow": write_pyarrow,
+    "carquet": write_carquet,
     "libcudf": write_libcudf,
 }

@@ -15,7 +15,7 @@ from pathlib import Path
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "rows", nargs="+", help="G1 to G7, G9, S1, S2, C1 to C6, C8, TEXT; GU, CU, API and CLI"
+        "rows", nargs="+", help="G1 to G7, G9, S1, S2, C1 to C6, C8, TEXT, CT; GU, CU, API and CLI"
     )
     parser.add_argument("--data", type=Path, default=Path("build/bench"), help="kept between runs")
     parser.add_argument("--scale", type=float, default=10, help="of TPC-H; the rest follows it")
@@ -23,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--tables", default="lineitem,text")
     parser.add_argument("--writers", default="pyarrow,duckdb,polars,libcudf,lamella")
-    parser.add_argument("--peers", default="libcudf,polars,duckdb,pyarrow")
+    parser.add_argument("--peers", default="libcudf,polars,carquet,duckdb,pyarrow")
     parser.add_argument(
         "--text", type=Path, default=Path(sys.prefix), help="a folder of text files"
     )
@@ -34,8 +34,14 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     # The peers read these when they are imported.
-    for name in ("POLARS_MAX_THREADS", "KVIKIO_NTHREADS", "LIBCUDF_NUM_HOST_WORKERS"):
+    for name in (
+        "POLARS_MAX_THREADS",
+        "KVIKIO_NTHREADS",
+        "LIBCUDF_NUM_HOST_WORKERS",
+        "OMP_NUM_THREADS",
+    ):
         os.environ[name] = str(arguments.threads)
+    import codec_rows
     import cpu_rows
     import front_end_rows
     import gpu_rows
@@ -55,6 +61,7 @@ def main() -> None:
         arguments.text,
     )
     rows = gpu_rows.ROWS | cpu_rows.ROWS | front_end_rows.ROWS | stage_rows.ROWS | text_rows.ROWS
+    rows |= codec_rows.ROWS
     unknown = [name for name in arguments.rows if name not in rows]
     if unknown:
         sys.exit(f"no row {unknown[0]}; there are {', '.join(rows)}")

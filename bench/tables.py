@@ -131,16 +131,62 @@ def embeddings(data: "Data") -> pa.Table:
     return pa.table({"id": strings(rows, MANY, 3), "label": numbers(rows, 20), "vector": vectors})
 
 
+def trips(data: "Data") -> pa.Table:
+    """Taxi rides: nearly sorted times, small codes, zones that follow Zipf's law, and fares."""
+    rows = data.rows // 2
+    random = np.random.default_rng(6)
+    start = np.arange(rows) // 3 + random.integers(0, 3600, rows)
+    miles = random.lognormal(0.7, 0.9, rows).round(2)
+    fare = (3 + 3.5 * miles + random.integers(0, 12, rows) * 0.7).round(1)
+    tip = (fare * random.choice([0, 0.15, 0.2, 0.25], rows)).round(2)
+    columns = {
+        "vendor": pa.array(random.integers(1, 3, rows), pa.int32()),
+        "start": pa.array(start * 1000, pa.timestamp("ms")),
+        "end": pa.array((start + (miles * 240).astype("i8")) * 1000, pa.timestamp("ms")),
+        "riders": with_nulls(pa.array(random.geometric(0.7, rows))),
+        "stored": pa.array(["N", "Y"]).take((random.random(rows) < 0.01).astype("i1")),
+        "origin": pa.array(random.zipf(1.3, rows) % 265, pa.int16()),
+        "destination": pa.array(random.zipf(1.2, rows) % 265, pa.int16()),
+    }
+    return pa.table(columns | {"miles": miles, "fare": fare, "tip": tip, "total": fare + tip})
+
+
+def reviews(data: "Data") -> pa.Table:
+    """Sentences in three scripts, with a key in hexadecimal, a struct, a day and votes."""
+    rows = data.rows // 8
+    random = np.random.default_rng(7)
+    letters = [0x61] * 7 + [0x430] * 2 + [0x3042]
+    words = pa.array(
+        "".join(map(chr, letters[number % 10] + random.integers(0, 26, 2 + number % 7)))
+        for number in range(50_000)
+    )
+    sentences = lists(words.take(random.zipf(1.15, rows * 21) % len(words)), 40).slice(0, rows)
+    rows = len(sentences)
+    keys = pa.array(np.frombuffer(random.bytes(12 * rows).hex().encode(), "S24"))
+    author = [strings(rows, 200_000), pa.array(random.random(rows) < 0.8)]
+    columns = {
+        "key": keys.cast(pa.string()),
+        "body": pc.binary_join(sentences, " "),
+        "stars": pa.array(random.integers(1, 6, rows), pa.int8()),
+        "author": pa.StructArray.from_arrays(author, ["name", "verified"]),
+        "day": pa.array(random.integers(15_000, 20_000, rows, "i4"), pa.date32()),
+        "votes": with_nulls(pa.array(random.geometric(0.2, rows), pa.int32())),
+    }
+    return pa.table(columns)
+
+
 def matrix_table(name: str, data: "Data") -> pa.Table:
     return pa.table({"value": MATRIX[name](data.rows)})
 
 
-UNTUNED = ["events", "embeddings"]
+UNTUNED = ["events", "embeddings", "trips", "reviews"]
 MAKERS: dict[str, Callable[["Data"], pa.Table]] = {
     "lineitem": lineitem,
     "text": text,
     "events": events,
     "embeddings": embeddings,
+    "trips": trips,
+    "reviews": reviews,
     **{name: partial(matrix_table, name) for name in MATRIX},
 }
 

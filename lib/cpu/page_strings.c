@@ -5,19 +5,42 @@
 #include "core/utf8.h"
 #include "cpu/column_reader.h"
 
-enum { SHORT = 16, LONGER = LAM_PADDING, TOP_BIT = 0x80 };
+enum { SHORT = 16, LONGER = LAM_PADDING, TOP_BIT = 0x80, STRETCH = 512, LONG_STRETCH = 4096 };
 
-LAM_VECTORISED static bool is_ascii(const uint8_t *bytes, int64_t size) {
+LAM_SPECIALISED uint8_t joined_bits(const uint8_t *bytes, int64_t size) {
   uint8_t seen = 0;
   for (int64_t i = 0; i < size; i++)
     seen |= bytes[i];
-  return seen < TOP_BIT;
+  return seen;
 }
 
+/* Stops at the first long stretch that is not. */
+LAM_VECTORISED static bool is_ascii(const uint8_t *bytes, int64_t size) {
+  for (; size > LONG_STRETCH; size -= LONG_STRETCH, bytes += LONG_STRETCH) {
+    if (joined_bits(bytes, LONG_STRETCH) & TOP_BIT)
+      return false;
+  }
+  return joined_bits(bytes, size) < TOP_BIT;
+}
+
+LAM_SPECIALISED uint8_t has_wrong_byte(const uint8_t *bytes, int64_t size) {
+  uint8_t wrong = 0;
+  for (int64_t i = 0; i < size; i++)
+    wrong |= lam_utf8_is_wrong(bytes[i - 3], bytes[i - 2], bytes[i - 1], bytes[i]);
+  return wrong;
+}
+
+/* A stretch needs no check if it and the bytes just before it are ASCII. */
 LAM_VECTORISED static bool is_utf8(const uint8_t *bytes, int64_t size) {
   uint8_t wrong = 0;
-  for (int64_t i = LAM_UTF8_LOOKBACK; i < size; i++)
-    wrong |= lam_utf8_is_wrong(bytes[i - 3], bytes[i - 2], bytes[i - 1], bytes[i]);
+  int64_t at = LAM_UTF8_LOOKBACK;
+  for (; at + STRETCH <= size; at += STRETCH) {
+    const uint8_t *next = bytes + at;
+    if ((joined_bits(next, STRETCH) | next[-1] | next[-2] | next[-3]) & TOP_BIT)
+      wrong |= has_wrong_byte(next, STRETCH);
+  }
+  if (at < size)
+    wrong |= has_wrong_byte(bytes + at, size - at);
   return !wrong && lam_utf8_range_is_valid(bytes, size, 0, lam_min(size, LAM_UTF8_LOOKBACK)) &&
          lam_utf8_range_is_valid(bytes, size, size, size + 1);
 }

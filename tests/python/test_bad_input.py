@@ -141,6 +141,18 @@ def test_text_that_is_not_utf8_names_the_option_that_reads_it(
     assert backend.read(data, binary="name")["name"].to_pylist() == values
 
 
+@pytest.mark.parametrize("place", [*range(508, 530), 4095, 4096, 4997])
+def test_a_character_is_checked_wherever_it_lies_in_a_long_text(backend, place):
+    def file_with(character):
+        text = (b"a" * place + character).ljust(5000, b"b")
+        return pyarrow_write(pa.table({"x": pa.array([text]).view(pa.string())}))
+
+    assert backend.read(file_with("𝄞".encode()))["x"][0].as_py()[place] == "𝄞"
+    for cut_short in (b"\xc3", b"\xf0\x9d\x84", b"\x84"):
+        with pytest.raises(backend.module.Error, match="UTF-8"):
+            backend.read(file_with(cut_short))
+
+
 def test_a_full_disk(refuse):
     data = pyarrow_write(pa.table({"x": np.random.default_rng(0).random(20_000)}))
     message = refuse(
