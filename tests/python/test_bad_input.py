@@ -149,7 +149,7 @@ def test_a_character_is_checked_wherever_it_lies_in_a_long_text(backend, place):
 
     assert backend.read(file_with("𝄞".encode()))["x"][0].as_py()[place] == "𝄞"
     for cut_short in (b"\xc3", b"\xf0\x9d\x84", b"\x84"):
-        with pytest.raises(backend.module.Error, match="UTF-8"):
+        with pytest.raises(backend.module.InvalidDataError, match="UTF-8"):
             backend.read(file_with(cut_short))
 
 
