@@ -31,7 +31,7 @@ LAYERS = {
     "lib/text/": TEXT,
     "tools/": FRONT_END,
     "bindings/sqlite/": PUBLIC,
-    "bindings/": FRONT_END,
+    "bindings/": [*FRONT_END, "lib/read/collect.h"],
     "examples/": PUBLIC,
 }
 SEARCH_PATH = ["include", "lib", "kernels", "kernels/runtime"]

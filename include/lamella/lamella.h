@@ -7,6 +7,7 @@
 #include <lamella/context.h>
 #include <lamella/file.h>
 #include <lamella/filter.h>
+#include <lamella/groupby.h>
 #include <lamella/io.h>
 #include <lamella/reader.h>
 #include <lamella/stages.h>

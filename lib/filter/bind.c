@@ -34,7 +34,7 @@ lam_status lam_filter_columns(const lam_filter *filter, lam_arena *arena, lam_na
   return LAM_OK;
 }
 
-static uint8_t domain_of(const lam_field *field) {
+uint8_t lam_field_domain(const lam_field *field) {
   if (field->arrow.kind == LAM_ARROW_FLOAT)
     return LAM_DOMAIN_FLOAT;
   if (field->arrow.kind == LAM_ARROW_FIXED_BINARY || field->layout > LAM_LAYOUT_FIXED)
@@ -53,8 +53,8 @@ static lam_status find_subject(const binding *work, const lam_operand *operand, 
     return LAM_FAIL(work->error, LAM_ERROR_ARGUMENT,
                     "each test needs a column; names take double quotes, and values single ones");
   LAM_TRY(lam_schema_find(work->schema, operand->text, &field, work->error));
-  *subject =
-      (lam_subject){field->first_leaf, 0, operand->kind == LAM_OPERAND_LENGTH, domain_of(field)};
+  *subject = (lam_subject){field->first_leaf, 0, operand->kind == LAM_OPERAND_LENGTH,
+                           lam_field_domain(field)};
   for (const lam_field *above = field->parent; above->parent; above = above->parent)
     subject->depth++;
   if (field->levels.repetition > 0)

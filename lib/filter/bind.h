@@ -28,6 +28,9 @@ typedef struct lam_bound_filter {
 lam_status lam_filter_bind(const lam_filter *filter, const lam_schema *schema, lam_arena *arena,
                            lam_bound_filter **bound, lam_error *error);
 
+/* How a leaf's values compare: an enum lam_domain. */
+uint8_t lam_field_domain(const lam_field *field);
+
 /* literal.c. Where the type lacks the literal's value, `*scalar` is the nearest that it has, and
  * `*relation` says how that compares with the literal; otherwise it is LAM_IS_EQUAL. */
 lam_status lam_literal_scalar(const lam_operand *literal, const lam_field *field, int domain,

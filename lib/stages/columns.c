@@ -1,6 +1,8 @@
 /* Flat columns from spans and pairs, and the batches of a stage's results. */
 #include "stages/columns.h"
 
+#include "filter/bind.h"
+
 #include <stdio.h>
 
 /* Encoding a row group takes several times its size. */
@@ -8,7 +10,8 @@ enum { GROUP_SHARE = 48 };
 #define MOST_GROUP_BYTES (256 * LAM_MIB)
 
 lam_flat_type lam_flat_type_of(const lam_field *field) {
-  lam_flat_type type = {.arrow = field->arrow, .width = field->type.arrow_width};
+  lam_flat_type type = {
+      .arrow = field->arrow, .domain = lam_field_domain(field), .width = field->type.arrow_width};
   if (field->layout == LAM_LAYOUT_BYTE_VIEWS)
     type.arrow.kind = field->type.is_text ? LAM_ARROW_STRING : LAM_ARROW_BINARY;
   type.layout = (uint8_t)lam_arrow_type_layout(&type.arrow);
@@ -19,6 +22,21 @@ lam_flat_type lam_flat_type_of(const lam_field *field) {
                    (const char *)type.arrow.zone.data);
   type.arrow.zone = (lam_span){0};
   return type;
+}
+
+lam_flat_type lam_flat_type_for(lam_arrow_type fixed_width) {
+  return lam_flat_type_of(&(lam_field){
+      .layout = LAM_LAYOUT_FIXED, .type.arrow_width = fixed_width.width, .arrow = fixed_width});
+}
+
+lam_view lam_view_of_array(const lam_flat_type *type, const lam_array *array) {
+  return (lam_view){lam_array_node(&(lam_field){.layout = type->layout}, array), NULL,
+                    lam_cell_width(type), type->domain, array->null_count != 0};
+}
+
+lam_view lam_view_of_values(const void *values, int32_t width, int domain) {
+  return (lam_view){
+      {.values = values, .layout = LAM_LAYOUT_FIXED}, NULL, width, (uint8_t)domain, false};
 }
 
 bool lam_flat_types_agree(const lam_flat_type *one, const lam_flat_type *other) {
@@ -113,6 +131,57 @@ lam_status lam_array_of_words(lam_stage *stage, int64_t count, lam_array *array)
                         stage->error);
 }
 
+lam_status lam_cells_open(lam_stage *stage, const lam_flat_type *type, int64_t count,
+                          bool may_be_null, lam_array *array, lam_cells *cells) {
+  *array = (lam_array){.length = count, .part_count = LAM_PART_VALUES + 1};
+  *cells = (lam_cells){.width = lam_cell_width(type)};
+  if (lam_is_string_layout(type->layout))
+    return LAM_TEMPORARY(stage, cells->spans, count);
+  if (may_be_null)
+    LAM_TRY(LAM_TEMPORARY(stage, cells->flags, count));
+  if (type->layout != LAM_LAYOUT_FIXED)
+    return LAM_TEMPORARY(stage, cells->values, count);
+  LAM_TRY(lam_ops_create(&stage->ops, count * type->width, &array->parts[LAM_PART_VALUES],
+                         stage->error));
+  cells->values = array->parts[LAM_PART_VALUES].data;
+  return LAM_OK;
+}
+
+static lam_status pack_flags(lam_stage *stage, lam_flags_step step, lam_part *bits) {
+  int64_t words = lam_divide_up(step.count, LAM_WORD_BITS);
+  LAM_TRY(lam_ops_create(&stage->ops, words * LAM_WORD, bits, stage->error));
+  step.bits = (void *)bits->data;
+  lam_run_pack_flags(stage, words, &step);
+  return LAM_OK;
+}
+
+lam_status lam_cells_close(lam_stage *stage, const lam_flat_type *type, lam_cells cells,
+                           lam_array *array) {
+  int64_t count = array->length;
+  if (cells.spans || type->layout == LAM_LAYOUT_NULL)
+    return lam_array_from_spans(stage, type, cells.spans, count, array);
+  if (type->layout == LAM_LAYOUT_BITS)
+    LAM_TRY(pack_flags(stage, (lam_flags_step){cells.values, .count = count},
+                       &array->parts[LAM_PART_VALUES]));
+  if (!cells.flags)
+    return LAM_OK;
+  lam_flags_step step = {cells.flags, .count = count};
+  const int64_t *nulls = NULL;
+  LAM_TRY(LAM_ZEROED(stage, step.zeros, 1));
+  LAM_TRY(pack_flags(stage, step, &array->parts[LAM_PART_VALIDITY]));
+  LAM_TRY(LAM_TO_HOST(stage, nulls, step.zeros, 1));
+  array->null_count = *nulls;
+  if (*nulls == 0)
+    lam_part_release(&array->parts[LAM_PART_VALIDITY]);
+  return LAM_OK;
+}
+
+void lam_arrays_release(lam_stage *stage, lam_array *arrays, int64_t count) {
+  stage->ops.backend->wait_ops(&stage->ops, NULL);
+  for (int64_t index = 0; index < count; index++)
+    lam_array_release(&arrays[index]);
+}
+
 lam_status lam_array_from_pairs(lam_stage *stage, lam_field_step field, int64_t count,
                                 lam_array *array) {
   LAM_TRY(lam_array_of_words(stage, count, array));
@@ -135,10 +204,19 @@ lam_status lam_result_open_as(lam_stage *stage, const lam_batch_sink *sink,
 
 lam_status lam_result_open(lam_stage *stage, const lam_batch_sink *sink,
                            const lam_result_column *columns, int64_t count) {
-  struct ArrowSchema fields[LAM_MOST_RESULT_COLUMNS], *children[LAM_MOST_RESULT_COLUMNS];
+  return lam_result_open_with(stage, sink, columns, NULL, count);
+}
+
+lam_status lam_result_open_with(lam_stage *stage, const lam_batch_sink *sink,
+                                const lam_result_column *columns, const char *const *metadata,
+                                int64_t count) {
+  struct ArrowSchema *fields = NULL, **children = NULL;
+  LAM_TRY(LAM_NEW(&stage->host, fields, count, stage->error));
+  LAM_TRY(LAM_NEW(&stage->host, children, count, stage->error));
   for (int64_t i = 0; i < count; i++) {
-    fields[i] = (struct ArrowSchema){columns[i].format, columns[i].name,
-                                     .flags = ARROW_FLAG_NULLABLE, .release = release_borrowed};
+    fields[i] =
+        (struct ArrowSchema){columns[i].format, columns[i].name, metadata ? metadata[i] : NULL,
+                             .flags = ARROW_FLAG_NULLABLE, .release = release_borrowed};
     children[i] = &fields[i];
   }
   struct ArrowSchema schema = {"+s", "", .n_children = count, .children = children,

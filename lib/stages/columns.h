@@ -9,10 +9,20 @@ typedef struct lam_flat_type {
   lam_arrow_type arrow;
   char format[2 * LAM_FORMAT_BYTES];
   uint8_t layout;
+  uint8_t domain;
   int32_t width; /* 0 for strings */
 } lam_flat_type;
 
 lam_flat_type lam_flat_type_of(const lam_field *field);
+lam_flat_type lam_flat_type_for(lam_arrow_type fixed_width);
+
+/* As in lam_view and lam_cells. */
+static inline int32_t lam_cell_width(const lam_flat_type *type) {
+  return type->layout < LAM_LAYOUT_FIXED ? 1 : type->width;
+}
+
+lam_view lam_view_of_array(const lam_flat_type *type, const lam_array *array);
+lam_view lam_view_of_values(const void *values, int32_t width, int domain);
 
 /* Strings of any kind are alike, and so are bytes. A column of the null type is like any. */
 bool lam_flat_types_agree(const lam_flat_type *one, const lam_flat_type *other);
@@ -34,6 +44,15 @@ lam_status lam_array_from_spans(lam_stage *stage, const lam_flat_type *type, con
                                 int64_t count, lam_array *array);
 lam_status lam_array_of_words(lam_stage *stage, int64_t count, lam_array *array);
 
+/* Steps fill the cells between these two. */
+lam_status lam_cells_open(lam_stage *stage, const lam_flat_type *type, int64_t count,
+                          bool may_be_null, lam_array *array, lam_cells *cells);
+lam_status lam_cells_close(lam_stage *stage, const lam_flat_type *type, lam_cells cells,
+                           lam_array *array);
+
+/* Waits for the steps first. */
+void lam_arrays_release(lam_stage *stage, lam_array *arrays, int64_t count);
+
 /* A column of int64 from a field of each pair; `field.numbers` is set here. */
 lam_status lam_array_from_pairs(lam_stage *stage, lam_field_step field, int64_t count,
                                 lam_array *array);
@@ -53,6 +72,11 @@ lam_status lam_result_open_as(lam_stage *stage, const lam_batch_sink *sink,
                               const struct ArrowSchema *schema);
 lam_status lam_result_open(lam_stage *stage, const lam_batch_sink *sink,
                            const lam_result_column *columns, int64_t count);
+
+/* The same, with each column's ArrowSchema.metadata. */
+lam_status lam_result_open_with(lam_stage *stage, const lam_batch_sink *sink,
+                                const lam_result_column *columns, const char *const *metadata,
+                                int64_t count);
 
 /* Writes the columns if `status`, that of making them, is good. It releases them in either case. */
 lam_status lam_result_write(lam_stage *stage, const lam_batch_sink *sink, lam_array *columns,

@@ -1,12 +1,36 @@
-/* Drives the steps of rules/stages/id_map.h, and grows the table between batches. */
+/* Drives the steps of rules/stages/id_map.h in rounds, and sizes the table between them.
+ *
+ * A table is fastest when it is just large enough, so each round expects the share of new keys that
+ * the last one had. If the table fills up, the round is repeated with room for all its keys. */
 #include "stages/id_map.h"
 
-/* The table is between these fractions full, counting every key of a batch as new. */
-enum { FULLEST_PERCENT = 70, EMPTIEST_PERCENT = 30, PERCENT = 100 };
+enum {
+  FULLEST_PERCENT = 70,
+  EMPTIEST_PERCENT = 30,
+  PERCENT = 100,
+  TOO_LARGE = 8,
+  SMALL_TABLE_SLOTS = 1 << 14,
+  SMALL_TABLE_SPREAD = 16,
+  FIRST_ROUND_ON_HOST = 1 << 16,
+  FIRST_ROUND_ON_DEVICE = 1 << 20,
+  ROUND_GROWTH = 4,
+  MOST_FORESIGHT = 128, /* times the keys seen */
+  FEW_REPEATS = 10,     /* one key in so many */
+  /* These go ahead, so that a GPU's threads find the common keys instead of racing for them. */
+  LEADING_KEYS = 2048
+};
 
 lam_id_map lam_id_map_make(lam_stage *stage, int32_t width) {
-  return (lam_id_map){
-      .stage = stage, .width = width <= LAM_WORD ? width : 0, .records.pool = stage->context->pool};
+  return (lam_id_map){.stage = stage,
+                      .width = width <= LAM_WORD ? width : 0,
+                      .records.pool = stage->context->pool,
+                      .new_share = 1};
+}
+
+lam_id_map lam_id_map_of_words(lam_stage *stage, int32_t word_count) {
+  lam_id_map map = lam_id_map_make(stage, 0);
+  map.word_count = word_count;
+  return map;
 }
 
 void lam_id_map_freeze(lam_id_map *map) {
@@ -20,7 +44,8 @@ void lam_id_map_clear(lam_id_map *map) {
   lam_id_map_freeze(map);
   lam_vector_clear(map->stage, &map->owned);
   lam_arena_clear(&map->records);
-  map->count = 0;
+  map->count = map->keys_seen = 0;
+  map->new_share = 1;
 }
 
 static lam_map_step step_of(const lam_id_map *map) {
@@ -28,51 +53,186 @@ static lam_map_step step_of(const lam_id_map *map) {
                         .slot_count = (uint64_t)map->slot_count,
                         .owned = map->owned.data,
                         .count = map->count,
-                        .width = map->width};
+                        .width = map->width,
+                        .word_count = map->word_count};
+}
+
+static bool has_room(const lam_id_map *map, int64_t keys) {
+  return (map->count + keys) * PERCENT < map->slot_count * FULLEST_PERCENT;
+}
+
+static int64_t slots_for(const lam_id_map *map, int64_t keys) {
+  return lam_max(map->count * PERCENT / EMPTIEST_PERCENT + 2 * keys,
+                 lam_min((map->count + 1) * SMALL_TABLE_SPREAD, SMALL_TABLE_SLOTS));
 }
 
 /* The keys say where every id belongs, so the old table can go before the new one comes. */
-static lam_status make_room(lam_id_map *map, int64_t keys) {
+static lam_status rebuild(lam_id_map *map, int64_t slots) {
   lam_stage *stage = map->stage;
-  if ((map->count + keys) * PERCENT < map->slot_count * FULLEST_PERCENT)
-    return LAM_OK;
   lam_id_map_freeze(map);
-  int64_t slots = map->count * PERCENT / EMPTIEST_PERCENT + 2 * keys + 1, size = slots * LAM_WORD;
-  LAM_TRY(lam_vector_reserve(stage, &map->slots, size, 0, size));
+  LAM_TRY(lam_vector_reserve(stage, &map->slots, slots * LAM_WORD, 0, 0));
   map->slot_count = slots;
-  stage->ops.backend->stages->fill(&stage->ops, map->slots.data, UINT8_MAX, size);
+  stage->ops.backend->stages->fill(&stage->ops, map->slots.data, UINT8_MAX, slots * LAM_WORD);
   lam_map_step step = step_of(map);
   lam_run_place_ids(stage, map->count, &step);
   return LAM_OK;
 }
 
+/* While repeats are few, their number tells how many keys there are to draw from. */
+static int64_t foreseen_ids(const lam_id_map *map, int64_t most) {
+  int64_t seen = map->keys_seen, repeats = seen - map->count;
+  if (repeats * FEW_REPEATS > seen)
+    return 0;
+  return lam_min(lam_min(seen / (2 * repeats + 1), MOST_FORESIGHT) * seen, most);
+}
+
+/* Sets `*count`, which starts as what is left of the batch, to the keys of the next round. */
+static lam_status plan_round(lam_id_map *map, int64_t most_ids, int64_t *count) {
+  int64_t least = map->stage->ops.backend->on_device ? FIRST_ROUND_ON_DEVICE : FIRST_ROUND_ON_HOST;
+  int64_t round = lam_max(map->keys_seen * ROUND_GROWTH, least);
+  round = *count < 2 * round || map->new_share == 0 ? *count : round;
+  int64_t expected = (int64_t)(map->new_share * (double)round);
+  int64_t slots = slots_for(map, lam_max(expected, foreseen_ids(map, most_ids) - map->count));
+  if (!has_room(map, expected) || map->slot_count > slots * TOO_LARGE)
+    LAM_TRY(rebuild(map, slots));
+  *count = has_room(map, *count) ? *count : round;
+  return LAM_OK;
+}
+
+/* Gives the number of new keys, or LAM_FULL_TABLE or more. */
+static lam_status probe(lam_id_map *map, lam_map_step step, int64_t count, int64_t *new_count) {
+  lam_stage *stage = map->stage;
+  int64_t words = lam_divide_up(count, LAM_WORD_BITS);
+  void (*run)(lam_stage *, int64_t, const lam_map_step *) = map->word_count > 1
+                                                                ? lam_run_probe_words
+                                                            : map->word_count ? lam_run_probe_word
+                                                                              : lam_run_probe_spans;
+  step.slots = map->slots.data;
+  step.slot_count = (uint64_t)map->slot_count;
+  step.is_full = has_room(map, count) ? NULL : step.winners + words;
+  stage->ops.backend->stages->fill(&stage->ops, step.winners, 0, (words + 1) * LAM_WORD);
+  if (!map->word_count)
+    lam_run_hash_keys(stage, count, &step);
+  step.first = 0;
+  run(stage, lam_min(count, LEADING_KEYS), &step);
+  step.first = lam_min(count, LEADING_KEYS);
+  run(stage, count - step.first, &step);
+  lam_run_count_winners(stage, words, &step);
+  return stage->ops.backend->scan(&stage->ops, step.numbers, words, new_count, stage->error);
+}
+
+static lam_status own_records(lam_id_map *map, lam_map_step step, int64_t new_count) {
+  lam_stage *stage = map->stage;
+  int64_t size;
+  LAM_TRY(LAM_TEMPORARY(stage, step.numbers, new_count + 1));
+  lam_run_size_records(stage, new_count, &step);
+  LAM_TRY(stage->ops.backend->scan(&stage->ops, step.numbers, new_count, &size, stage->error));
+  LAM_TRY(LAM_TAKE(&map->records, step.records, size * (int64_t)sizeof(uint32_t), stage->error));
+  lam_run_own_records(stage, new_count, &step);
+  return LAM_OK;
+}
+
+static lam_status add_round(lam_id_map *map, lam_map_step step, int64_t count, bool is_last) {
+  int64_t new_count, key_bytes = lam_max(map->word_count, 1) * LAM_WORD;
+  step.hashes = is_last ? NULL : step.hashes;
+  LAM_TRY(probe(map, step, count, &new_count));
+  if (new_count >= LAM_FULL_TABLE) {
+    LAM_TRY(rebuild(map, slots_for(map, count)));
+    LAM_TRY(probe(map, step, count, &new_count));
+  }
+  if (is_last)
+    lam_id_map_freeze(map);
+  map->keys_seen += count;
+  map->new_share = (double)new_count / (double)count;
+  if (new_count == 0)
+    return LAM_OK;
+  LAM_TRY(lam_vector_reserve(map->stage, &map->owned, (map->count + new_count) * key_bytes,
+                             map->count * key_bytes, INT64_MAX));
+  step.owned = map->owned.data;
+  step.slots = map->slots.data;
+  lam_run_settle_keys(map->stage, count, &step);
+  if (!map->word_count && !map->width)
+    LAM_TRY(own_records(map, step, new_count));
+  map->count += new_count;
+  return LAM_OK;
+}
+
+/* `step` has the keys, and room for their ids. */
+static lam_status add(lam_id_map *map, lam_map_step step, int64_t count, lam_outlook outlook,
+                      lam_added_keys *added) {
+  lam_stage *stage = map->stage;
+  *added = (lam_added_keys){step.ids, .first_id = map->count, .word_ids = step.word_ids};
+  LAM_TRY(LAM_TEMPORARY(stage, added->firsts, count));
+  LAM_TRY(LAM_TEMPORARY(stage, step.hashes, count));
+  LAM_TRY(LAM_TEMPORARY(stage, step.heirs, count));
+  LAM_TRY(LAM_TEMPORARY(stage, step.winners, count / LAM_WORD_BITS + 2));
+  LAM_TRY(LAM_TEMPORARY(stage, step.numbers, count / LAM_WORD_BITS + 2));
+  for (int64_t round; step.first < count; step.first += round) {
+    round = count - step.first;
+    LAM_TRY(plan_round(map, lam_max(outlook.most_ids, map->count + round), &round));
+    step.owned = map->owned.data;
+    step.count = map->count;
+    step.firsts = added->firsts + (map->count - added->first_id);
+    LAM_TRY(add_round(map, step, round, outlook.is_last && step.first + round == count));
+    if (map->word_count) {
+      step.words += round * map->word_count;
+      step.word_ids += round;
+    } else {
+      step.keys += round;
+      step.ids += round;
+    }
+  }
+  added->new_count = map->count - added->first_id;
+  return LAM_OK;
+}
+
 lam_status lam_id_map_add(lam_id_map *map, const lam_span *keys, int64_t count,
                           lam_added_keys *added) {
-  lam_stage *stage = map->stage;
-  LAM_TRY(make_room(map, count));
   lam_map_step step = step_of(map);
-  int64_t sums = 0;
   step.keys = keys;
-  LAM_TRY(LAM_TEMPORARY(stage, step.hashes, count));
-  LAM_TRY(LAM_TEMPORARY(stage, step.ids, count));
-  LAM_TRY(LAM_TEMPORARY(stage, step.numbers, count + 1));
-  lam_run_hash_keys(stage, count, &step);
-  lam_run_probe_keys(stage, count, &step);
-  lam_run_mark_new_keys(stage, count, &step);
-  LAM_TRY(stage->ops.backend->scan(&stage->ops, step.numbers, count, &sums, stage->error));
+  LAM_TRY(LAM_TEMPORARY(map->stage, step.ids, count));
+  return add(map, step, count, (lam_outlook){0}, added);
+}
 
-  int64_t new_count = sums & (int64_t)lam_low_bits(LAM_BATCH_KEY_BITS);
-  int64_t record_bytes = (sums >> LAM_BATCH_KEY_BITS) * (int64_t)sizeof(uint32_t);
-  LAM_TRY(lam_vector_reserve(stage, &map->owned, (map->count + new_count) * LAM_WORD,
-                             map->count * LAM_WORD, INT64_MAX));
-  if (record_bytes > 0)
-    LAM_TRY(LAM_TAKE(&map->records, step.records, record_bytes, stage->error));
-  LAM_TRY(LAM_TEMPORARY(stage, step.firsts, new_count));
-  step.owned = map->owned.data;
-  if (new_count > 0)
-    lam_run_settle_keys(stage, count, &step);
-  *added = (lam_added_keys){step.ids, step.firsts, map->count, new_count};
-  map->count += new_count;
+lam_status lam_id_map_add_words(lam_id_map *map, const uint64_t *words, int64_t count,
+                                lam_outlook outlook, lam_added_keys *added) {
+  if (map->count > LAM_MOST_WORD_IDS)
+    return LAM_FAIL(map->stage->error, LAM_ERROR_UNSUPPORTED, "more than 3 billion distinct ids");
+  lam_map_step step = step_of(map);
+  step.words = words;
+  LAM_TRY(LAM_TEMPORARY(map->stage, step.word_ids, count));
+  return add(map, step, count, outlook, added);
+}
+
+lam_status lam_id_map_find(lam_id_map *map, const void *keys, int64_t count, int64_t *ids) {
+  if (!has_room(map, 0))
+    LAM_TRY(rebuild(map, slots_for(map, 0)));
+  lam_map_step step = step_of(map);
+  step.ids = ids;
+  if (map->word_count) {
+    step.words = keys;
+    lam_run_find_words(map->stage, count, &step);
+    return LAM_OK;
+  }
+  step.keys = keys;
+  LAM_TRY(LAM_TEMPORARY(map->stage, step.hashes, count));
+  lam_run_hash_keys(map->stage, count, &step);
+  lam_run_find_spans(map->stage, count, &step);
+  return LAM_OK;
+}
+
+lam_status lam_id_map_widen(lam_id_map *map, int32_t word_count) {
+  lam_vector wider = {0};
+  lam_id_map_freeze(map);
+  LAM_TRY(lam_vector_reserve(map->stage, &wider, map->count * word_count * LAM_WORD, 0, 0));
+  lam_run_widen_keys(map->stage, map->count,
+                     &(lam_map_step){.owned = wider.data,
+                                     .width = word_count,
+                                     .word_count = map->word_count,
+                                     .words = map->owned.data});
+  lam_vector_clear(map->stage, &map->owned);
+  map->owned = wider;
+  map->word_count = word_count;
   return LAM_OK;
 }
 

@@ -1,6 +1,10 @@
 /* Reads a source, and finds the values of its flat columns. */
 #include "stages/pass.h"
 
+#include "filter/bind.h"
+#include "format/key_values.h"
+#include "stages/columns.h"
+
 enum {
   READER_SHARES = 4,
   VIEW_OWN_BUFFERS = 3 /* validity, views, and the sizes that come last */
@@ -99,16 +103,38 @@ lam_status lam_pass_check_rows(const lam_pass *pass, int64_t rows) {
   return LAM_FAIL(pass->stage->error, LAM_ERROR_INVALID, "the input changed between two passes");
 }
 
-lam_status lam_pass_find(const lam_pass *pass, const char *name, const lam_field **field) {
+static lam_status find(const lam_pass *pass, const char *name, int least_layout,
+                       const lam_field **field) {
   lam_error *error = pass->stage->error;
   LAM_TRY(lam_schema_find(&pass->schema, name, field, error));
-  bool is_flat = (*field)->layout >= LAM_LAYOUT_FIXED && (*field)->layout <= LAM_LAYOUT_BYTE_VIEWS;
+  bool is_flat = (*field)->layout >= least_layout && (*field)->layout <= LAM_LAYOUT_BYTE_VIEWS;
   for (const lam_field *above = (*field)->parent; above; above = above->parent)
     is_flat &= above->layout == LAM_LAYOUT_STRUCT;
   if (is_flat || (*field)->layout == LAM_LAYOUT_NULL)
     return LAM_OK;
   return LAM_FAIL(error, LAM_ERROR_ARGUMENT,
                   "column \"%s\" does not hold one string or number for each row", name);
+}
+
+lam_status lam_pass_find(const lam_pass *pass, const char *name, const lam_field **field) {
+  return find(pass, name, LAM_LAYOUT_FIXED, field);
+}
+
+lam_status lam_pass_find_flat(const lam_pass *pass, const char *name, const lam_field **field) {
+  return find(pass, name, LAM_LAYOUT_BITS, field);
+}
+
+static const struct ArrowSchema *schema_of(const lam_pass *pass, const lam_field *field) {
+  if (!field->parent)
+    return &pass->arrow_schema;
+  return schema_of(pass, field->parent)->children[field - field->parent->children];
+}
+
+const char *lam_pass_extension(const lam_pass *pass, const lam_field *field) {
+  bool is_plain = !field->type.index_width && field->layout != LAM_LAYOUT_BYTE_VIEWS;
+  return is_plain && lam_key_values_find(&field->metadata, LAM_KEY_EXTENSION_NAME)
+             ? schema_of(pass, field)->metadata
+             : NULL;
 }
 
 static lam_status make_node(lam_stage *stage, int layout, const struct ArrowArray *array,
@@ -128,26 +154,35 @@ static lam_status make_node(lam_stage *stage, int layout, const struct ArrowArra
 }
 
 /* Adds the leaf, and its dictionary, to the nodes of the structs above it. */
-static lam_status list_spans(lam_stage *stage, const lam_field *field,
-                             const struct ArrowArray *array, lam_node *nodes, lam_leaf_step step,
-                             int64_t count) {
-  lam_node *leaf = &nodes[step.path.depth++], *copy = NULL;
-  step.path.type = field->type;
+static lam_status add_leaf(lam_stage *stage, const lam_field *field, const struct ArrowArray *array,
+                           lam_node *nodes, lam_path *path) {
+  lam_node *leaf = &nodes[path->depth++];
+  path->type = field->type;
   LAM_TRY(make_node(stage, array->dictionary ? LAM_LAYOUT_FIXED : field->layout, array, leaf));
-  if (array->dictionary)
-    LAM_TRY(make_node(stage, field->layout, array->dictionary, leaf + 1));
-  LAM_TRY(LAM_TEMPORARY(stage, copy, lam_path_nodes(&step.path)));
-  stage->ops.backend->put(&stage->ops, copy, nodes,
-                          lam_path_nodes(&step.path) * (int64_t)sizeof *copy);
-  step.nodes = copy;
-  lam_run_list_spans(stage, count, &step);
-  return LAM_OK;
+  return array->dictionary ? make_node(stage, field->layout, array->dictionary, leaf + 1) : LAM_OK;
 }
 
-static const struct ArrowArray *array_of(const lam_pass *pass, const lam_field *field) {
+static const struct ArrowArray *array_of(const struct ArrowArray *batch, const lam_field *field) {
   if (!field->parent)
-    return &pass->batch.array;
-  return array_of(pass, field->parent)->children[field - field->parent->children];
+    return batch;
+  return array_of(batch, field->parent)->children[field - field->parent->children];
+}
+
+static lam_status trace(lam_stage *stage, const struct ArrowArray *batch, const lam_field *field,
+                        lam_node *nodes, lam_path *path) {
+  for (const lam_field *above = field->parent; above->parent; above = above->parent)
+    path->depth++;
+  lam_node *node = nodes + path->depth;
+  for (const lam_field *above = field->parent; above->parent; above = above->parent)
+    LAM_TRY(make_node(stage, LAM_LAYOUT_STRUCT, array_of(batch, above), --node));
+  return add_leaf(stage, field, array_of(batch, field), nodes, path);
+}
+
+static lam_status list_spans(lam_stage *stage, const lam_node *nodes, lam_leaf_step step,
+                             int64_t count) {
+  LAM_TRY(LAM_PUT_TABLE(stage, step.nodes, nodes, lam_path_nodes(&step.path)));
+  lam_run_list_spans(stage, count, &step);
+  return LAM_OK;
 }
 
 lam_status lam_pass_spans(lam_pass *pass, const lam_field *field, int64_t first, int64_t count,
@@ -155,19 +190,40 @@ lam_status lam_pass_spans(lam_pass *pass, const lam_field *field, int64_t first,
   lam_node nodes[LAM_MAX_DEPTH + 2];
   lam_leaf_step step = {
       .first = pass->batch.array.offset + first, .stride = stride, .spans = spans};
-  for (const lam_field *above = field->parent; above->parent; above = above->parent)
-    step.path.depth++;
-  lam_node *node = nodes + step.path.depth;
-  for (const lam_field *above = field->parent; above->parent; above = above->parent)
-    LAM_TRY(make_node(pass->stage, LAM_LAYOUT_STRUCT, array_of(pass, above), --node));
-  return list_spans(pass->stage, field, array_of(pass, field), nodes, step, count);
+  LAM_TRY(trace(pass->stage, &pass->batch.array, field, nodes, &step.path));
+  return list_spans(pass->stage, nodes, step, count);
 }
 
 lam_status lam_leaf_spans(lam_stage *stage, const lam_field *field, const struct ArrowArray *array,
                           lam_rows rows, lam_span **spans) {
   lam_node nodes[2];
   LAM_TRY(LAM_TEMPORARY(stage, *spans, rows.count));
-  return list_spans(stage, field, array, nodes,
-                    (lam_leaf_step){.rows = rows.positions, .stride = 1, .spans = *spans},
-                    rows.count);
+  lam_leaf_step step = {.rows = rows.positions, .stride = 1, .spans = *spans};
+  LAM_TRY(add_leaf(stage, field, array, nodes, &step.path));
+  return list_spans(stage, nodes, step, rows.count);
+}
+
+lam_status lam_batch_view(lam_stage *stage, const struct ArrowArray *batch, const lam_field *field,
+                          lam_row_range rows, lam_view *view) {
+  lam_node nodes[LAM_MAX_DEPTH + 2];
+  lam_leaf_step step = {.first = batch->offset + rows.first};
+  LAM_TRY(trace(stage, batch, field, nodes, &step.path));
+  int32_t count = lam_path_nodes(&step.path);
+  *view = (lam_view){
+      nodes[count - 1], NULL,
+      lam_cell_width(&(lam_flat_type){.layout = field->layout, .width = field->type.arrow_width}),
+      lam_field_domain(field), field->layout == LAM_LAYOUT_NULL};
+  for (int32_t at = 0; at < count; at++)
+    view->has_nulls |= nodes[at].validity != NULL;
+  if (count == 1) {
+    view->node.offset += step.first;
+    return LAM_OK;
+  }
+  /* An index outside its dictionary gives a null. */
+  view->has_nulls |= field->type.index_width != 0;
+  LAM_TRY(LAM_PUT_TABLE(stage, step.nodes, nodes, count));
+  LAM_TRY(LAM_TEMPORARY(stage, step.positions, rows.count));
+  lam_run_list_positions(stage, rows.count, &step);
+  view->positions = step.positions;
+  return LAM_OK;
 }

@@ -29,6 +29,16 @@ lam_status lam_pass_check_rows(const lam_pass *pass, int64_t rows);
 /* A column of strings, bytes or fixed-width values, with no list on the way. */
 lam_status lam_pass_find(const lam_pass *pass, const char *name, const lam_field **field);
 
+/* The same, or of booleans. */
+lam_status lam_pass_find_flat(const lam_pass *pass, const char *name, const lam_field **field);
+
+/* The field's ArrowSchema.metadata if it has an extension type, such as UUID; or NULL. */
+const char *lam_pass_extension(const lam_pass *pass, const lam_field *field);
+
+/* Some rows of a flat field of a batch. The view may point to temporary memory. */
+lam_status lam_batch_view(lam_stage *stage, const struct ArrowArray *batch, const lam_field *field,
+                          lam_row_range rows, lam_view *view);
+
 /* Fills every `stride`th span from rows [first, first + count) of the batch. */
 lam_status lam_pass_spans(lam_pass *pass, const lam_field *field, int64_t first, int64_t count,
                           int64_t stride, lam_span *spans);

@@ -127,6 +127,14 @@ lam_status lam_stage_cross(lam_stage *stage, bool to_host, const void *from, int
                                                          stage->error);
 }
 
+lam_status lam_stage_put(lam_stage *stage, const void *from, int64_t size, void *pointer) {
+  uint8_t *copy = NULL;
+  LAM_TRY(LAM_TEMPORARY(stage, copy, size));
+  stage->ops.backend->put(&stage->ops, copy, from, size);
+  memcpy(pointer, &copy, sizeof copy);
+  return LAM_OK;
+}
+
 lam_status lam_stage_collect(lam_stage *stage, lam_step_call call, lam_emitter *emitter,
                              lam_pairs *pairs) {
   lam_ops *ops = &stage->ops;
@@ -166,7 +174,7 @@ void lam_vector_clear(lam_stage *stage, lam_vector *vector) {
     return;
   stage->ops.backend->wait_ops(&stage->ops, NULL);
   /* The pool would keep a block that nothing is going to ask for again. */
-  bool is_large = vector->buffer->capacity >= WORTH_TRIMMING;
+  bool is_large = !stage->keeps_blocks && vector->buffer->capacity >= WORTH_TRIMMING;
   lam_buffer_release(vector->buffer);
   if (is_large)
     lam_pool_trim(stage->context->pool);

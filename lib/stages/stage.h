@@ -14,6 +14,7 @@ typedef struct lam_stage {
   int64_t share;       /* of that: what one array or one collection of pairs may take */
   int64_t host_share;  /* likewise, for bytes on their way to or from the scratch folder */
   int64_t slice_items; /* that one series of steps takes on */
+  bool keeps_blocks;   /* large vectors go back to the pool, for the next call */
   lam_stage_summary summary;
   int64_t phase; /* in the summary */
   double phase_started;
@@ -56,6 +57,11 @@ lam_status lam_stage_zeroed(lam_stage *stage, int64_t size, void *pointer);
   lam_stage_cross((stage), false, (from), (count) * (int64_t)sizeof *(pointer), &(pointer))
 lam_status lam_stage_cross(lam_stage *stage, bool to_host, const void *from, int64_t size,
                            void *pointer);
+
+/* A temporary copy of a small table of the host's, without waiting. */
+#define LAM_PUT_TABLE(stage, pointer, from, count)                                                 \
+  lam_stage_put((stage), (from), (count) * (int64_t)sizeof *(pointer), &(pointer))
+lam_status lam_stage_put(lam_stage *stage, const void *from, int64_t size, void *pointer);
 
 /* lam_run_NAME(stage, count, &arguments) runs a step; lam_team_NAME lets teams share its items. */
 #define LAM_DECLARE_STEP(name, type)                                                               \

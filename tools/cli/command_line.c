@@ -144,7 +144,7 @@ static lam_status check_request(request *asked, lam_error *error) {
     return USAGE(error, "inspect takes one input");
   if (bit == CONVERT && !asked->output)
     return USAGE(error, "convert needs an output: -o OUT");
-  if (bit & (DEDUP | COMPONENTS))
+  if (bit & (DEDUP | COMPONENTS | GROUPBY))
     LAM_TRY(check_stage_request(asked, error));
   if (asked->text.rejects && asked->output && strcmp(asked->text.rejects, asked->output) == 0)
     return USAGE(error, "two results cannot both go to %s", asked->output);
@@ -190,6 +190,9 @@ void clear_request(request *asked) {
   lam_filter_free((lam_filter *)asked->reader.filter);
   lam_filter_free((lam_filter *)asked->stage.components.link_if);
   free((void *)asked->stage.against.names);
+  free((void *)asked->stage.aggregates.names);
+  free((void *)asked->stage.groupby.by.names);
+  free((void *)asked->stage.groupby.aggregates);
   free((void *)asked->inputs.names);
   free((void *)asked->reader.columns.names);
   free((void *)asked->reader.binary_columns.names);

@@ -19,7 +19,8 @@ enum command_bit {
   VERIFY = 8,
   DEVICES = 16,
   DEDUP = 32,
-  COMPONENTS = 64
+  COMPONENTS = 64,
+  GROUPBY = 128
 };
 
 typedef struct request request;
@@ -36,7 +37,8 @@ typedef struct command {
 typedef struct stage_request {
   lam_dedup_options dedup;
   lam_components_options components;
-  lam_names against;
+  lam_groupby_options groupby;
+  lam_names against, aggregates;
   const char *threshold, *groups, *pairs, *link_if;
 } stage_request;
 
@@ -78,6 +80,7 @@ lam_status run_convert(const request *asked, lam_error *error);
 lam_status run_cat(const request *asked, lam_error *error);
 lam_status run_dedup(const request *asked, lam_error *error);
 lam_status run_components(const request *asked, lam_error *error);
+lam_status run_groupby(const request *asked, lam_error *error);
 lam_status run_inspect(const request *asked, lam_error *error);
 lam_status run_verify(const request *asked, lam_error *error);
 lam_status run_devices(const request *asked, lam_error *error);

@@ -22,6 +22,9 @@ const command commands[] = {
      "  lamella dedup crawl.jsonl.zst --text body -o clean.parquet\n"},
     {"components", COMPONENTS, "IN... -o OUT", "Group the ids that a table of edges connects",
      run_components, "  lamella components edges.csv --source a --target b -o groups.csv\n"},
+    {"groupby", GROUPBY, "IN... -o OUT", "Aggregate the rows that have the same keys", run_groupby,
+     "  lamella groupby sales/ --by shop,day --agg 'count(*), sum(total) as revenue' -o "
+     "days.csv\n"},
     {"devices", DEVICES, "", "List the CPU and the GPUs", run_devices, NULL},
     {0},
 };

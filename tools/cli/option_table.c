@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #define AT(member) offsetof(request, member)
-#define WRITERS (CONVERT | DEDUP | COMPONENTS)
+#define WRITERS (CONVERT | DEDUP | COMPONENTS | GROUPBY)
 #define READERS (WRITERS | CAT)
 #define DECODERS (READERS | VERIFY)
 
@@ -47,6 +47,10 @@ const option option_table[] = {
      .help = "the id at the other end"},
     {"--link-if", "EXPR", COMPONENTS, OPTION_TEXT, AT(stage.link_if),
      .help = "a row that fails this links nothing, but its ids appear"},
+    {"--by", "A,B", GROUPBY, OPTION_NAMES, AT(stage.groupby.by),
+     .help = "the keys; without any, all rows are one group"},
+    {"--agg", "LIST", GROUPBY, OPTION_PATHS, AT(stage.aggregates),
+     .help = "count(*), count(distinct COL), sum, min, max, mean, variance, stddev"},
 
     {"--from", "FORMAT", READERS, OPTION_CHOICE, AT(from),
      "the input's format, whatever its extension", .choices = lam_file_format_names},

@@ -44,9 +44,10 @@ static bool report_progress(void *state, const char *phase, int64_t done, int64_
 
 static void print_summary(const stage_job *work, double seconds) {
   const lam_stage_summary *summary = &work->summary;
-  fprintf(stderr,
-          "%" PRId64 " rows in, %" PRId64 " out; %" PRId64 " groups, the largest of %" PRId64,
-          summary->rows_in, summary->rows_out, summary->groups, summary->largest_group);
+  fprintf(stderr, "%" PRId64 " rows in, %" PRId64 " out", summary->rows_in, summary->rows_out);
+  if (work->files.asked->command->bit & (DEDUP | COMPONENTS))
+    fprintf(stderr, "; %" PRId64 " groups, the largest of %" PRId64, summary->groups,
+            summary->largest_group);
   if (summary->large_buckets > 0)
     fprintf(stderr, "; %" PRId64 " buckets too large to compare in full", summary->large_buckets);
   if (summary->scratch_bytes > 0)

@@ -72,6 +72,13 @@ PyObject *wrap_batch(struct ArrowDeviceArray *batch);
 struct ArrowSchema *unwrap_schema(PyObject *capsule);
 struct ArrowDeviceArray *unwrap_batch(PyObject *capsule);
 
+/* stages.c: the package's objects as a stage's ends, and its summary or its exception. */
+lam_batch_source source_of(PyObject *object);
+lam_batch_sink sink_of(PyObject *object);
+bool report_progress(void *function, const char *phase, int64_t done, int64_t total);
+PyObject *end_stage(user *who, lam_status status, const lam_stage_summary *summary,
+                    const lam_error *error);
+
 FUNCTION(create_context);
 FUNCTION(trim_context);
 FUNCTION(memory_usage);
@@ -83,6 +90,7 @@ FUNCTION(reader_next);
 FUNCTION(reader_stats);
 FUNCTION(close_reader);
 FUNCTION(read_table);
+FUNCTION(collect_table);
 FUNCTION(table_batch);
 FUNCTION(table_column);
 
@@ -107,6 +115,7 @@ FUNCTION(export_tensor);
 
 FUNCTION(run_components);
 FUNCTION(run_dedup);
+FUNCTION(run_groupby);
 FUNCTION(repays_gpu);
 FUNCTION(check_output);
 

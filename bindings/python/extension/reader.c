@@ -1,6 +1,7 @@
 /* Readers and tables. */
 #include "dataset/dataset.h"
 #include "module.h"
+#include "read/collect.h"
 #include "text/options.h"
 
 #define READER_NAME "lamella.reader"
@@ -256,6 +257,16 @@ static void destroy_table(PyObject *capsule) {
   lam_table_release(PyCapsule_GetPointer(capsule, TABLE_NAME));
 }
 
+static PyObject *wrap_table(lam_table *table) {
+  PyObject *capsule = PyCapsule_New(table, TABLE_NAME, destroy_table);
+  if (!capsule) {
+    lam_table_release(table);
+    return NULL;
+  }
+  return Py_BuildValue("NLL", capsule, (long long)lam_table_rows(table),
+                       (long long)lam_table_batches(table));
+}
+
 FUNCTION(read_table) {
   int watches;
   reading *state = reader_argument(arguments, &watches);
@@ -269,13 +280,28 @@ FUNCTION(read_table) {
   unwatch_interrupts(watches);
   if (status != LAM_OK)
     return raise_for_user(&state->who, status, &error);
-  PyObject *capsule = PyCapsule_New(table, TABLE_NAME, destroy_table);
-  if (!capsule) {
-    lam_table_release(table);
+  return wrap_table(table);
+}
+
+FUNCTION(collect_table) {
+  PyObject *context, *capsule, *batches;
+  int on_device;
+  user who = {0};
+  const struct ArrowSchema *schema =
+      PyArg_ParseTuple(arguments, "OOOp", &context, &capsule, &batches, &on_device)
+          ? unwrap_schema(capsule)
+          : NULL;
+  if (!schema || !start_user(&who, context, Py_None))
     return NULL;
-  }
-  return Py_BuildValue("NLL", capsule, (long long)lam_table_rows(table),
-                       (long long)lam_table_batches(table));
+  lam_batch_source source = source_of(batches);
+  lam_table *table;
+  lam_error error;
+  lam_status status =
+      lam_table_collect(who.shared->context, schema, on_device, &source, &table, &error);
+  end_user(&who);
+  return status == LAM_OK   ? wrap_table(table)
+         : PyErr_Occurred() ? NULL
+                            : raise_status(status, &error);
 }
 
 static PyObject *table_part(PyObject *arguments,

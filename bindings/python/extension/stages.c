@@ -71,7 +71,7 @@ static lam_status finish_sink(void *sink, lam_error *error) {
 }
 
 /* Also where Ctrl-C is noticed. */
-static bool report_progress(void *function, const char *phase, int64_t done, int64_t total) {
+bool report_progress(void *function, const char *phase, int64_t done, int64_t total) {
   PyGILState_STATE gil = PyGILState_Ensure();
   PyObject *result = NULL;
   if (!PyErr_Occurred() && PyErr_CheckSignals() == 0 && function != Py_None)
@@ -79,16 +79,16 @@ static bool report_progress(void *function, const char *phase, int64_t done, int
   return check(result, gil, NULL) == LAM_OK;
 }
 
-static lam_batch_source source_of(PyObject *object) {
+lam_batch_source source_of(PyObject *object) {
   return (lam_batch_source){object, open_pass, .next = next_batch};
 }
 
-static lam_batch_sink sink_of(PyObject *object) {
+lam_batch_sink sink_of(PyObject *object) {
   return (lam_batch_sink){object, open_sink, write_batch, .finish = finish_sink};
 }
 
-static PyObject *end_stage(user *who, lam_status status, const lam_stage_summary *summary,
-                           const lam_error *error) {
+PyObject *end_stage(user *who, lam_status status, const lam_stage_summary *summary,
+                    const lam_error *error) {
   end_user(who);
   if (PyErr_Occurred())
     return NULL;

@@ -4,6 +4,7 @@ from . import _lamella
 from ._contexts import MemoryUsage, device_count, memory_usage, trim
 from ._data import Batch, Column, Table
 from ._errors import DataWarning, DeviceError, InvalidDataError, LamellaError, UnsupportedError
+from ._groupby import groupby
 from ._read import ReadStats, Scan, read, scan
 from ._stages import Summary, components, dedup
 from ._write import WriteStats, write
@@ -27,6 +28,7 @@ __all__ = [
     "components",
     "dedup",
     "device_count",
+    "groupby",
     "memory_usage",
     "read",
     "scan",

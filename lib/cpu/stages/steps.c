@@ -1,22 +1,32 @@
 /* The stages' steps on threads. Those that wait for memory ask for it some items ahead. */
 #include "cpu/stages/stages.h"
 
-enum { PARTS_PER_THREAD = 4, LEAST_ITEMS = 4096, LEAST_BULKY_ITEMS = 16, AHEAD = 8 };
+enum {
+  PARTS_PER_THREAD = 4,
+  LEAST_ITEMS = 4096,
+  LEAST_BULKY_ITEMS = 16,
+  AHEAD = 8,
+  CACHED_SLOTS = 1 << 16
+};
 #define FILLED_AT_ONCE (4 * LAM_MIB)
 
 /* A known key lies behind its slot, its id and its record: each is fetched a stretch earlier. */
-LAM_SPECIALISED void prefetch_probe(const lam_map_step *step, int64_t i) {
-  __builtin_prefetch(&step->slots[lam_scale(step->hashes[i + 3 * AHEAD], step->slot_count)]);
-  for (int stretch = 2; stretch > 0; stretch--) {
-    uint64_t hash = step->hashes[i + stretch * AHEAD], place = lam_scale(hash, step->slot_count);
-    uint64_t slot = LAM_ATOMIC_LOAD(&step->slots[place]);
-    if (!lam_slot_has_tag(slot, hash))
-      slot = LAM_ATOMIC_LOAD(&step->slots[lam_next_slot(step, place)]);
-    int64_t id = lam_slot_reference(slot);
-    if (!lam_slot_has_tag(slot, hash) || id >= step->count)
+LAM_SPECIALISED void prefetch_probe(const lam_map_step *step, int form, int64_t i) {
+  if (step->slot_count <= CACHED_SLOTS)
+    return;
+  __builtin_prefetch(&step->slots[lam_probe_of_key(step, form, i + 3 * AHEAD).place]);
+  for (int stretch = form == LAM_KEY_SPAN ? 2 : 1; stretch > 0; stretch--) {
+    lam_probe probe = lam_probe_of_key(step, form, i + stretch * AHEAD);
+    if (lam_tag_is_key(probe.tag, form))
+      return;
+    uint64_t slot = LAM_ATOMIC_LOAD(&step->slots[probe.place]);
+    uint64_t next = LAM_ATOMIC_LOAD(&step->slots[lam_next_slot(step, probe.place)]);
+    slot = lam_slot_has_tag(slot, form, probe.tag) ? slot : next;
+    int64_t id = lam_slot_reference(slot, form);
+    if (!lam_slot_has_tag(slot, form, probe.tag) || id >= step->count)
       continue;
-    if (stretch == 2) {
-      __builtin_prefetch(&step->owned[id]);
+    if (stretch == 2 || form != LAM_KEY_SPAN) {
+      __builtin_prefetch(&step->owned[id * lam_key_words(step, form)]);
     } else if (!step->width) {
       __builtin_prefetch(step->owned[id].record);
       __builtin_prefetch((const uint8_t *)(step->owned[id].record + 1) +
@@ -38,13 +48,17 @@ LAM_SPECIALISED void prefetch(enum lam_step_kind kind, const void *arguments, in
   const lam_map_step *map = arguments;
   const lam_forest_step *forest = arguments;
   int64_t near = i + AHEAD, far = i + 3 * AHEAD;
-  if (kind == LAM_STEP_probe_keys) {
-    prefetch_probe(map, i);
-  } else if (kind == LAM_STEP_mark_new_keys || kind == LAM_STEP_settle_keys) {
-    if (map->ids[far] >= map->count)
+  if (kind == LAM_STEP_probe_spans || kind == LAM_STEP_find_spans) {
+    prefetch_probe(map, LAM_KEY_SPAN, map->first + i);
+  } else if (kind == LAM_STEP_probe_word) {
+    prefetch_probe(map, LAM_KEY_WORD, map->first + i);
+  } else if (kind == LAM_STEP_probe_words || kind == LAM_STEP_find_words) {
+    prefetch_probe(map, LAM_KEY_WORDS, map->first + i);
+  } else if (kind == LAM_STEP_settle_keys) {
+    if (map->slots && lam_set_has(map->winners, (uint64_t)far))
       __builtin_prefetch(&map->slots[map->hashes[far]]);
   } else if (kind == LAM_STEP_place_ids) {
-    __builtin_prefetch(&map->slots[lam_scale(lam_owned_hash(map, far), map->slot_count)]);
+    __builtin_prefetch(&map->slots[lam_probe_of_id(map, far).place]);
   } else if (kind == LAM_STEP_link_nodes) {
     prefetch_parent(forest, forest->links[far].key, forest->links[near].key);
     prefetch_parent(forest, forest->links[far].value, forest->links[near].value);
@@ -107,5 +121,5 @@ static void fill(lam_ops *ops, void *to, uint8_t byte, int64_t size) {
                    &(filling){to, byte, size}, NULL);
 }
 
-const lam_stage_ops lam_cpu_stage_ops = {fill, run_step, lam_cpu_sort, lam_cpu_sign,
-                                         lam_cpu_overlap};
+const lam_stage_ops lam_cpu_stage_ops = {fill,         run_step,        lam_cpu_sort,
+                                         lam_cpu_sign, lam_cpu_overlap, lam_cpu_accumulate};

@@ -12,7 +12,12 @@ typedef struct lam_leaf_step {
   int64_t first;
   int64_t stride;
   lam_span *spans;
+  int64_t *positions; /* in the last node, or -1 */
 } lam_leaf_step;
+
+LAM_STEP_RULE(list_positions, lam_leaf_step) {
+  step->positions[i] = lam_resolve(&step->path, step->nodes, step->first + i).position;
+}
 
 LAM_STEP_RULE(list_spans, lam_leaf_step) {
   int64_t position =

@@ -4,10 +4,13 @@
 
 #include "rules/array_ops.h"
 
+/* For a rule whose arguments are constants where speed matters. */
+#define LAM_INLINED_RULE LAM_RULE __attribute__((always_inline))
+
 /* A step on item `i`, which a team shares only where the step says so. */
 #define LAM_STEP_RULE(name, arguments)                                                             \
-  LAM_RULE __attribute__((always_inline)) void lam_step_##name(                                    \
-      const arguments *step, int64_t i, __attribute__((unused)) lam_team team)
+  LAM_INLINED_RULE void lam_step_##name(const arguments *step, int64_t i,                          \
+                                        __attribute__((unused)) lam_team team)
 
 enum { LAM_WORD_BITS = 64, LAM_HALF_BITS = 32, LAM_NULL_SIZE = -1 /* of a null's lam_span */ };
 
@@ -39,11 +42,13 @@ LAM_RULE void lam_emit_if(const lam_emitter *emitter, int64_t item, bool is_want
 }
 
 /* The atomic operations order nothing else: what a word refers to was written by an earlier step.
- * Each returns the old value. */
+ * Each returns the old value. A cached load may give any value that the word had in this step. */
 #ifdef __CUDA_ARCH__
+#define LAM_CACHED_LOAD(word) (*(word))
 #define LAM_ATOMIC_LOAD(word) (*(const volatile __typeof__(*(word)) *)(word))
 #define LAM_ATOMIC_STORE(word, value) (*(volatile __typeof__(*(word)) *)(word) = (value))
 #else
+#define LAM_CACHED_LOAD LAM_ATOMIC_LOAD
 #define LAM_ATOMIC_LOAD(word) __atomic_load_n((word), __ATOMIC_RELAXED)
 #define LAM_ATOMIC_STORE(word, value) __atomic_store_n((word), (value), __ATOMIC_RELAXED)
 #endif
@@ -66,15 +71,15 @@ LAM_RULE uint64_t lam_atomic_add(uint64_t *word, uint64_t value) {
 }
 
 /* These two write only if they must, so that many threads on one word do not queue. */
-LAM_RULE void lam_atomic_lower(uint64_t *word, uint64_t value) {
-  for (uint64_t old = LAM_ATOMIC_LOAD(word); value < old;) {
+LAM_RULE uint64_t lam_atomic_lower(uint64_t *word, uint64_t value) {
+  uint64_t old = LAM_ATOMIC_LOAD(word);
 #ifdef __CUDA_ARCH__
-    atomicMin((unsigned long long *)word, value);
-    return;
+  return value < old ? atomicMin((unsigned long long *)word, value) : old;
 #else
-    old = lam_atomic_swap_if(word, old, value);
+  for (uint64_t seen; value < old && (seen = lam_atomic_swap_if(word, old, value)) != old;)
+    old = seen;
+  return old;
 #endif
-  }
 }
 
 LAM_RULE void lam_atomic_raise(uint64_t *word, uint64_t value) {
@@ -100,6 +105,15 @@ LAM_RULE void lam_set_add(uint64_t *set, uint64_t member) {
   atomicOr((unsigned long long *)word, bit);
 #else
   __atomic_fetch_or(word, bit, __ATOMIC_RELAXED);
+#endif
+}
+
+LAM_RULE void lam_set_flip(uint64_t *set, uint64_t member) {
+  uint64_t *word = set + member / LAM_WORD_BITS, bit = (uint64_t)1 << member % LAM_WORD_BITS;
+#ifdef __CUDA_ARCH__
+  atomicXor((unsigned long long *)word, bit);
+#else
+  __atomic_fetch_xor(word, bit, __ATOMIC_RELAXED);
 #endif
 }
 

@@ -7,20 +7,49 @@
 #include "rules/stages/dedup.h"
 #include "rules/stages/forest.h"
 #include "rules/stages/id_map.h"
+#include "rules/stages/keys.h"
+#include "rules/stages/records.h"
+#include "rules/stages/totals.h"
 
 #define LAM_EACH_STEP(DO)                                                                          \
   DO(list_spans, lam_leaf_step)                                                                    \
+  DO(list_positions, lam_leaf_step)                                                                \
   DO(size_spans, lam_spans_step)                                                                   \
   DO(join_spans, lam_spans_step)                                                                   \
   DO(mark_spans, lam_spans_step)                                                                   \
   DO(expand_rows, lam_rows_step)                                                                   \
   DO(pick_field, lam_field_step)                                                                   \
   DO(hash_keys, lam_map_step)                                                                      \
-  DO(probe_keys, lam_map_step)                                                                     \
-  DO(mark_new_keys, lam_map_step)                                                                  \
+  DO(probe_spans, lam_map_step)                                                                    \
+  DO(probe_word, lam_map_step)                                                                     \
+  DO(probe_words, lam_map_step)                                                                    \
+  DO(find_spans, lam_map_step)                                                                     \
+  DO(find_words, lam_map_step)                                                                     \
+  DO(count_winners, lam_map_step)                                                                  \
   DO(settle_keys, lam_map_step)                                                                    \
+  DO(size_records, lam_map_step)                                                                   \
+  DO(own_records, lam_map_step)                                                                    \
+  DO(widen_keys, lam_map_step)                                                                     \
   DO(place_ids, lam_map_step)                                                                      \
   DO(list_keys, lam_map_step)                                                                      \
+  DO(list_cells, lam_window_step)                                                                  \
+  DO(put_nulls, lam_cells)                                                                         \
+  DO(pack_flags, lam_flags_step)                                                                   \
+  DO(pack_keys, lam_key_step)                                                                      \
+  DO(name_long_texts, lam_key_step)                                                                \
+  DO(unpack_field, lam_key_step)                                                                   \
+  DO(deviate_values, lam_deviation_step)                                                           \
+  DO(deviate_states, lam_deviation_step)                                                           \
+  DO(contend_for_extremes, lam_extreme_step)                                                       \
+  DO(forget_lesser_values, lam_extreme_step)                                                       \
+  DO(adopt_extremes, lam_extreme_step)                                                             \
+  DO(set_states, lam_state_step)                                                                   \
+  DO(note_first_rows, lam_state_step)                                                              \
+  DO(read_totals, lam_total_step)                                                                  \
+  DO(size_cells, lam_record_step)                                                                  \
+  DO(write_heads, lam_record_step)                                                                 \
+  DO(write_cells, lam_record_step)                                                                 \
+  DO(read_cells, lam_record_step)                                                                  \
   DO(plant_nodes, lam_forest_step)                                                                 \
   DO(link_nodes, lam_forest_step)                                                                  \
   DO(flatten_trees, lam_forest_step)                                                               \

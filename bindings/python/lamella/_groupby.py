@@ -1,0 +1,99 @@
+"""`groupby`, and its two steps for separate machines."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack, overload
+
+from . import _lamella, _options
+from ._data import Table
+from ._memory import TableSink, start_run
+from ._stages import StageOptions, Summary
+from ._write import Output
+
+Aggregates = str | Sequence[str] | None
+FIRST_ROW = "__first_row"
+_WHOLE, _PARTIAL, _MERGE = range(3)
+
+
+def _group(
+    step: tuple[int, int],
+    inputs: Any,
+    outputs: Sequence[Output] | None,
+    by: _options.Names | None,
+    agg: Aggregates,
+    options: StageOptions,
+) -> Any:
+    """The table if there are no `outputs`, and otherwise the summary."""
+    query = _options.names(by), agg if agg is None or isinstance(agg, str) else ", ".join(agg)
+    run, source = start_run(inputs, options)
+    with run:
+        table = TableSink(run, options.get("device", "auto") != "auto")
+        sinks = (table,) if outputs is None else tuple(map(run.sink, outputs))
+        result = _lamella.run_groupby(*run.arguments, source, sinks, *query, *step)
+        return table.table if outputs is None else run.summary(result)
+
+
+@overload
+def groupby(
+    inputs: Any,
+    output: None = None,
+    *,
+    by: _options.Names | None = None,
+    agg: Aggregates = None,
+    **options: Unpack[StageOptions],
+) -> Table: ...
+@overload
+def groupby(
+    inputs: Any,
+    output: Output,
+    *,
+    by: _options.Names | None = None,
+    agg: Aggregates = None,
+    **options: Unpack[StageOptions],
+) -> Summary: ...
+def groupby(
+    inputs: Any,
+    output: Output | None = None,
+    *,
+    by: _options.Names | None = None,
+    agg: Aggregates = None,
+    **options: Unpack[StageOptions],
+) -> Table | Summary:
+    """The keys and the aggregates of each group of rows, in order of first appearance.
+
+    inputs: what `read` takes, or an Arrow table or stream, in host or GPU memory.
+    by: the key columns. Without any, all rows are one group.
+    agg: as in SQL, such as "count(*), sum(v) as total", or a list of those. The functions are
+        count, count(distinct), sum, min, max, mean, variance, stddev, var_pop and stddev_pop.
+
+    Without `output` the result is returned as a table. The other arguments are those of `dedup`.
+    """
+    outputs = None if output is None else [output]
+    result: Table | Summary = _group((_WHOLE, 0), inputs, outputs, by, agg, options)
+    return result
+
+
+def partial_states(
+    inputs: Any,
+    partitions: Sequence[Output],
+    *,
+    first_row: int,
+    by: _options.Names | None = None,
+    agg: Aggregates = None,
+    **options: Unpack[StageOptions],
+) -> Summary:
+    """`lam_groupby_partial`: writes one part's states, each to the partition that its key names."""
+    summary: Summary = _group((_PARTIAL, first_row), inputs, partitions, by, agg, options)
+    return summary
+
+
+def merge_states(
+    partition: Any,
+    output: Output,
+    *,
+    by: _options.Names | None = None,
+    agg: Aggregates = None,
+    **options: Unpack[StageOptions],
+) -> Summary:
+    """`lam_groupby_merge`: writes one partition's groups, with FIRST_ROW as the last column."""
+    summary: Summary = _group((_MERGE, 0), partition, [output], by, agg, options)
+    return summary
