@@ -80,7 +80,7 @@ static void place_pages(workload *work, const uint8_t *bytes, const int64_t *sta
                                 (uint32_t)(start[1] - start[0]), (uint32_t)room};
   }
   work->job = (lam_codec_job){stream,      &device_scratch, &host_scratch, work->codec,
-                              work->count, items,           NULL};
+                              work->count, items,           NULL,          false};
   MUST(LAM_TAKE(&device, work->job.items, work->count, &error));
   lam_stream_upload(stream, work->job.items, items, work->count * (int64_t)sizeof *items);
   lam_stream_fill(stream, work->results, UINT8_MAX, sizeof *work->results);

@@ -8,7 +8,8 @@
  *
  * Scratch, as a share of the uncompressed bytes:
  *
- *   Snappy and LZ4   to decompress, under 4%; to compress, 1.02 times the pages over 64 KiB
+ *   Snappy and LZ4   to decompress, under 4%, or if urgent 13%; to compress, 1.02 times the pages
+ *                    over 64 KiB
  *   zstd             to decompress, 1.41 times the pages and 2.76 times the largest, but at most
  *                    2.8 times the pages, and 400 bytes a page; to compress, 1.2 times the pages
  *                    and 50 bytes a page */
@@ -35,6 +36,7 @@ typedef struct lam_codec_job {
   int64_t count;
   const lam_codec_item *host_items; /* for planning; the call is done with them on return */
   lam_codec_item *items;            /* the same items in device memory */
+  bool is_urgent; /* decompress with the least delay, at some cost in throughput */
 } lam_codec_job;
 
 /* Whether the kernels have this codec. The others run on host threads. */

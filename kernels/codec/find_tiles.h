@@ -35,17 +35,20 @@ enum page_verdict : uint32_t { PAGE_IN_TILES, PAGE_IN_ORDER, PAGE_DAMAGED };
 struct checkpoint {
   uint32_t position;
   uint32_t produced;
+  uint32_t segment; /* of the chain, which starts with that element */
 };
 
 struct tile_job {
   const lam_codec_item *items;
   int64_t count;
-  lam_parts tiles;         /* of the pages that have more than one */
+  lam_parts tiles;         /* of the pages above `largest_whole` */
   segment *segments;       /* SEGMENTS_FOR_TILE for each tile */
   checkpoint *checkpoints; /* one for each tile */
   uint32_t *verdicts;      /* a page_verdict, at the page's first tile */
   uint32_t *chain_lengths; /* likewise */
   uint32_t *first_bad;
+  uint32_t largest_whole;  /* a page up to this size goes to one warp, without tiles */
+  int64_t first_for_warps; /* tiles before this one go to blocks */
 };
 
 LAM_DEVICE uint32_t count_tiles(const lam_codec_item &item) {
@@ -157,10 +160,10 @@ template <typename Format> LAM_DEVICE bool extend_chain(const lam_codec_item &it
   if (lane < count) {
     uint32_t start = (uint32_t)end - mine.produced;
     for (uint32_t tile = (start + TILE_BYTES - 1) / TILE_BYTES; tile * TILE_BYTES < end; tile++)
-      self->checkpoints[tile] = checkpoint{mine.entry, start};
+      self->checkpoints[tile] = checkpoint{mine.entry, start, self->length + lane};
     self->segments[self->length + lane] = mine;
   }
-  self->here = checkpoint{warp_shuffle(mine.exit, count - 1), (uint32_t)total};
+  self->here = checkpoint{warp_shuffle(mine.exit, count - 1), (uint32_t)total, 0};
   self->length += count;
   self->elements = from_last_lane(mine.elements);
   warp_sync();
@@ -175,7 +178,7 @@ template <typename Format> LAM_KERNEL(WARP_SIZE) chain_segments(tile_job job) {
       continue;
     lam_codec_item item = load_item(job.items, part.item);
     chain self = {job.segments + tile * SEGMENTS_FOR_TILE, job.checkpoints + tile,
-                  checkpoint{Format::first_element(item), 0}, 0, 0};
+                  checkpoint{Format::first_element(item), 0, 0}, 0, 0};
     bool fits = segment_bytes(item) <= LONGEST_SEGMENT;
     while (fits && self.here.position < item.input_size)
       fits = extend_chain<Format>(item, &self);

@@ -3,6 +3,9 @@
 #include "codec/codec.h"
 #include "decode/tables.h"
 
+/* Of pages. Up to here, a batch's time is that of its slowest page. */
+#define MOST_URGENT_BYTES (48 * LAM_MIB)
+
 static lam_status put_items(lam_decoding *work, lam_codec_job *job) {
   lam_session *session = &work->session;
   job->stream = session->stream;
@@ -51,6 +54,10 @@ static lam_status unpack_pages(lam_decoding *work) {
     }
     if (job.count == 0)
       continue;
+    int64_t bytes = 0;
+    for (int64_t i = 0; i < job.count; i++)
+      bytes += items[i].output_size;
+    job.is_urgent = bytes <= MOST_URGENT_BYTES;
     LAM_TRY(put_items(work, &job));
     LAM_TRY(lam_gpu_decompress(&job, &work->tables.status->first_bad[codec], work->session.error));
   }

@@ -21,6 +21,24 @@ LAM_DEVICE bool is_ascii(const uint8_t *text, int64_t size) {
   return !warp_ballot(seen & TOP_BITS);
 }
 
+/* This lane's share. A vector needs no check if it and the word before it are ASCII. */
+LAM_DEVICE bool is_utf8(const uint8_t *text, int64_t size) {
+  bool is_valid = true;
+  int64_t lead = (int64_t)((uintptr_t)text % VECTOR_BYTES);
+  for (int64_t at = lane_index() * VECTOR_BYTES - lead; at <= size;
+       at += WARP_SIZE * VECTOR_BYTES) {
+    uint32_t seen = TOP_BITS;
+    if (at >= VECTOR_BYTES && at + VECTOR_BYTES <= size) {
+      uint4 vector = *(const uint4 *)(text + at);
+      seen = vector.x | vector.y | vector.z | vector.w | ((const uint32_t *)(text + at))[-1];
+    }
+    if (seen & TOP_BITS)
+      is_valid &=
+          lam_utf8_range_is_valid(text, size, lam_max(at, 0), lam_min(at + VECTOR_BYTES, size + 1));
+  }
+  return is_valid;
+}
+
 /* Strings are each valid if they are valid joined and none starts inside a character. */
 LAM_DEVICE bool strings_are_text(const lam_device_step &step, lam_row_range slots,
                                  lam_range bytes) {
@@ -28,10 +46,7 @@ LAM_DEVICE bool strings_are_text(const lam_device_step &step, lam_row_range slot
   warp_sync();
   if (is_ascii(text, bytes.size))
     return true;
-  bool is_valid = true;
-  for (int64_t at = lane_index() * VECTOR_BYTES; at <= bytes.size; at += WARP_SIZE * VECTOR_BYTES)
-    is_valid &=
-        lam_utf8_range_is_valid(text, bytes.size, at, lam_min(at + VECTOR_BYTES, bytes.size + 1));
+  bool is_valid = is_utf8(text, bytes.size);
   for (int64_t slot = slots.first + lane_index(); slot < slots.first + slots.count;
        slot += WARP_SIZE) {
     int64_t start =

@@ -85,8 +85,8 @@ static lam_status compress_and_check(encoding *work, const uint32_t **checksums)
   lam_session *session = &work->session;
   int64_t count = work->pages->count;
   uint32_t *found = NULL;
-  lam_codec_job job = {session->stream, &session->device, &session->host,    work->job->codec,
-                       count,           work->items,      work->tables.items};
+  lam_codec_job job = {session->stream, &session->device, &session->host,     work->job->codec,
+                       count,           work->items,      work->tables.items, false};
   if (work->compresses) {
     if (work->tables.version_2)
       lam_launch_pass_levels(session->stream, &work->tables);

@@ -10,7 +10,7 @@
 enum {
   BUDGET_SHARE = 8,        /* a batch is planned to take this part of the budget at most */
   GUESSED_WORD_BYTES = 16, /* of a dictionary's strings, where the footer does not say */
-  GPU_WINDOW = 7,
+  GPU_WINDOW = 10,
   GPU_LEAST_BATCHES = 10,
   MOST_PIECES = 1 << 18,
   OLD_WRITER_SLACK = 100
@@ -21,6 +21,7 @@ enum {
 #define GPU_LEAST_JOIN_BYTES (64 * LAM_MIB)
 #define GPU_JOIN_BYTES (768 * LAM_MIB)
 #define GPU_LEAST_SPLIT_BYTES (384 * LAM_MIB)
+#define GPU_LEAST_CHUNK_PART (96 * LAM_MIB)
 #define GPU_SPLIT_BYTES (4 * LAM_GIB)
 #define LARGEST_ESTIMATE (LAM_GIB * LAM_KIB * LAM_KIB)
 
@@ -174,6 +175,21 @@ typedef struct batch_sizes {
   int64_t window;
 } batch_sizes;
 
+/* Nothing overlaps the decoding of the last batch, so batches shrink toward the end. A split has a
+ * price for each column, and only large chunks repay it. */
+static batch_sizes sizes_for_gpu(const lam_reader *reader, double total) {
+  const lam_group_plan *group = &reader->group;
+  int64_t done = group->input->first_row + reader->position.group_start + reader->position.row;
+  double left = total * (1 - (double)done / (double)reader->stats.rows_total);
+  int64_t usual = clamp(total / GPU_LEAST_BATCHES, GPU_LEAST_JOIN_BYTES, GPU_JOIN_BYTES);
+  batch_sizes sizes = {clamp(left / 2, GPU_LEAST_JOIN_BYTES, usual), GPU_SPLIT_BYTES, GPU_WINDOW};
+  /* Splitting a list without a page index costs a pass to count its rows. */
+  if (!group->needs_counting)
+    sizes.split = lam_min(lam_max(usual + usual / 2, GPU_LEAST_SPLIT_BYTES),
+                          lam_max(sizes.join, group->input->leaf_count * GPU_LEAST_CHUNK_PART));
+  return sizes;
+}
+
 /* Takes the loaded row group as typical of the input. A core decodes one column of a batch, so
  * there must be enough batches for the largest column to occupy them all. */
 static batch_sizes choose_sizes(const lam_reader *reader) {
@@ -181,11 +197,7 @@ static batch_sizes choose_sizes(const lam_reader *reader) {
   double total = (double)group->bytes / (double)group->rows * (double)reader->stats.rows_total;
   double threads = reader->context->threads;
   double share = (double)lam_max(group->largest_chunk_bytes, 1) / (double)group->bytes;
-  batch_sizes sizes = {clamp(total / GPU_LEAST_BATCHES, GPU_LEAST_JOIN_BYTES, GPU_JOIN_BYTES),
-                       GPU_SPLIT_BYTES, GPU_WINDOW};
-  /* Splitting a list without a page index costs a pass to count its rows. */
-  if (!group->needs_counting)
-    sizes.split = lam_max(sizes.join + sizes.join / 2, GPU_LEAST_SPLIT_BYTES);
+  batch_sizes sizes = sizes_for_gpu(reader, total);
   if (!reader->context->backend->on_device) {
     double task = (double)clamp(total / threads / 2, CPU_LEAST_TASK_BYTES, CPU_SPLIT_BYTES);
     sizes.split = threads > 1 ? clamp(task / share, 1, CPU_SPLIT_BYTES) : CPU_SPLIT_BYTES;

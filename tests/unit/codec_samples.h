@@ -136,7 +136,7 @@ static inline void add_page(batch *pages, lam_span input, int64_t output_size) {
 static inline lam_codec_job job_of(const batch *pages) {
   lam_codec_item *items = (lam_codec_item *)to_device(pages->items, sizeof pages->items);
   return lam_codec_job{fixture.stream, &fixture.device, &fixture.host, pages->codec,
-                       pages->count,   pages->items,    items};
+                       pages->count,   pages->items,    items,         false};
 }
 
 static inline const uint8_t *output_of(const lam_codec_item *item) {
@@ -150,10 +150,11 @@ static inline const uint8_t *output_of(const lam_codec_item *item) {
 }
 
 /* The first bad page, or NONE_BAD. */
-static inline uint32_t decompress_batch(const batch *pages) {
+static inline uint32_t decompress_batch(const batch *pages, bool is_urgent) {
   uint32_t none = NONE_BAD;
   uint32_t *first_bad = (uint32_t *)to_device(&none, sizeof none);
   lam_codec_job job = job_of(pages);
+  job.is_urgent = is_urgent;
   ASSERT_OK(lam_gpu_decompress(&job, first_bad, &fixture.error));
   return *(uint32_t *)to_host(first_bad, sizeof none);
 }
@@ -169,12 +170,14 @@ static inline void assert_same(const uint8_t *bytes, lam_span expected, int64_t 
 
 static inline void assert_decodes(int32_t codec, const lam_span *packed, const lam_span *plain,
                                   int64_t count) {
-  batch *pages = new_batch(codec);
-  for (int64_t i = 0; i < count; i++)
-    add_page(pages, packed[i], plain[i].size);
-  ck_assert_uint_eq(decompress_batch(pages), NONE_BAD);
-  for (int64_t i = 0; i < count; i++)
-    assert_same(output_of(&pages->items[i]), plain[i], i);
+  for (int is_urgent = 0; is_urgent <= (codec != LAM_ZSTD); is_urgent++) {
+    batch *pages = new_batch(codec);
+    for (int64_t i = 0; i < count; i++)
+      add_page(pages, packed[i], plain[i].size);
+    ck_assert_uint_eq(decompress_batch(pages, is_urgent), NONE_BAD);
+    for (int64_t i = 0; i < count; i++)
+      assert_same(output_of(&pages->items[i]), plain[i], i);
+  }
 }
 
 static inline void compress_pages(int32_t codec, const lam_span *plain, lam_span *packed,

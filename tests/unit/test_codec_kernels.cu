@@ -122,7 +122,8 @@ START_TEST(the_first_page_of_the_wrong_size_is_named) {
       lam_span input = {packed.data, fault == 2 ? packed.size - 1 : fault == 3 ? 0 : packed.size};
       add_page(pages, input, size + (fault == 0) - (fault == 1));
       add_page(pages, input, size + 2);
-      ck_assert_uint_eq(decompress_batch(pages), 1);
+      ck_assert_uint_eq(decompress_batch(pages, false), 1);
+      ck_assert_uint_eq(decompress_batch(pages, true), 1);
     }
   }
 }
@@ -145,13 +146,13 @@ START_TEST(a_damaged_page_is_refused_or_read_as_the_library_reads_it) {
   int refused = 0;
   int disputed = 0;
   for (int round = 0; round < rounds; round++) {
-    bool is_large = round % 50 == 0;
+    bool is_large = round % 25 == 0;
     lam_span plain = is_large ? make_sample(SAMPLE_PATCHWORK, 2 * TILE + 100)
                               : make_sample(round % SAMPLE_KINDS, 20 + draw(3000));
     lam_span packed = damage(library_compress(codecs[_i], 0, plain));
     batch *pages = new_batch(codecs[_i]);
     add_page(pages, packed, plain.size);
-    bool is_refused = decompress_batch(pages) == 0;
+    bool is_refused = decompress_batch(pages, round % 2) == 0;
     const uint8_t *ours = output_of(&pages->items[0]);
     const uint8_t *theirs = library_decompress(codecs[_i], packed, plain.size);
     if (!is_refused && theirs)

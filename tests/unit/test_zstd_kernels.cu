@@ -40,7 +40,7 @@ static lam_span join(lam_span first, lam_span second) {
 static bool is_refused(lam_span packed, int64_t size) {
   batch *pages = new_batch(LAM_ZSTD);
   add_page(pages, packed, size);
-  uint32_t first_bad = decompress_batch(pages);
+  uint32_t first_bad = decompress_batch(pages, false);
   output_of(&pages->items[0]);
   return first_bad == 0;
 }
