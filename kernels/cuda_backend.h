@@ -46,7 +46,7 @@ lam_status lam_cuda_upload(lam_context *context, const lam_transfer *transfers, 
                            lam_error *error);
 lam_status lam_cuda_download(lam_context *context, const lam_transfer *transfers, int64_t count,
                              lam_error *error);
-lam_status lam_cuda_drain(lam_context *context, const lam_output *outputs, int64_t count,
+lam_status lam_cuda_drain(lam_context *context, const lam_file_part *outputs, int64_t count,
                           const lam_sink *sink, lam_error *error);
 
 /* array_ops.cu: `total` is a zeroed number in device memory, or NULL. */

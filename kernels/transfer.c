@@ -89,7 +89,7 @@ lam_status lam_cuda_download(lam_context *context, const lam_transfer *transfers
   return transfer(context, transfers, count, false, error);
 }
 
-lam_status lam_cuda_drain(lam_context *context, const lam_output *outputs, int64_t count,
+lam_status lam_cuda_drain(lam_context *context, const lam_file_part *outputs, int64_t count,
                           const lam_sink *sink, lam_error *error) {
   moving work = {.pieces = {.pool = context->host}, .sink = sink};
   lam_status status = LAM_OK;

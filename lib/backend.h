@@ -19,11 +19,11 @@ typedef struct lam_transfer {
 } lam_transfer;
 
 /* Bytes in back-end memory, and their place in a sink. */
-typedef struct lam_output {
+typedef struct lam_file_part {
   const uint8_t *bytes;
   int64_t size;
   int64_t offset;
-} lam_output;
+} lam_file_part;
 
 /* A sequence of steps on arrays, for one thread. They may run later, until a call that can fail. */
 typedef struct lam_ops {
@@ -50,7 +50,7 @@ typedef struct lam_backend {
   lam_status (*download)(lam_context *context, const lam_transfer *transfers, int64_t count,
                          lam_error *error);
   /* The outputs are consecutive. A sink that needs its bytes in order is called on this thread. */
-  lam_status (*drain)(lam_context *context, const lam_output *outputs, int64_t count,
+  lam_status (*drain)(lam_context *context, const lam_file_part *outputs, int64_t count,
                       const lam_sink *sink, lam_error *error);
 
   /* Steps on arrays; array_ops.h builds on them. `end_ops` follows a successful `begin_ops`. */

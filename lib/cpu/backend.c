@@ -35,7 +35,7 @@ static lam_status copy(lam_context *context, const lam_transfer *transfers, int6
 /* Small outputs are joined, so that a file of many columns is not a call for each. */
 #define JOINED_BYTES (64 * LAM_KIB)
 
-static lam_status drain(lam_context *context, const lam_output *outputs, int64_t count,
+static lam_status drain(lam_context *context, const lam_file_part *outputs, int64_t count,
                         const lam_sink *sink, lam_error *error) {
   lam_bytes joined = {.pool = context->host};
   lam_status status = LAM_OK;

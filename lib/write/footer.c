@@ -176,7 +176,7 @@ static lam_status list_outputs(lam_group *group, int64_t offset, lam_error *erro
   for (const lam_wave *wave = group->waves; wave < group->waves + group->wave_count; wave++) {
     for (int64_t i = 0; i < wave->output_count; offset += wave->outputs[i++].size)
       group->outputs[group->output_count++] =
-          (lam_output){wave->outputs[i].data, wave->outputs[i].size, offset};
+          (lam_file_part){wave->outputs[i].data, wave->outputs[i].size, offset};
   }
   return LAM_OK;
 }

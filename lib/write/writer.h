@@ -69,7 +69,7 @@ typedef struct lam_group {
   lam_wave *waves;
   int64_t wave_count;
   lam_row_group placed; /* this and the outputs, once it has a place */
-  lam_output *outputs;
+  lam_file_part *outputs;
   int64_t output_count;
 } lam_group;
 
