@@ -18,11 +18,14 @@ static lam_status list_members(lam_dataset *dataset, const lam_dataset_input *in
   lam_paths *paths = &dataset->paths;
   for (const lam_dataset_input *input = inputs; input < inputs + count; input++) {
     int64_t first = paths->count;
-    if (input->path)
+    if (input->path && !input->below)
       LAM_TRY(lam_paths_add(paths, input->path, dataset->options.format, error));
     else
       LAM_TRY(add_member(dataset, list,
-                         (lam_member){lam_source_name(&input->source), "", .source = input->source},
+                         (lam_member){input->path ? input->path : lam_source_name(&input->source),
+                                      input->below ? input->below : "", input->source,
+                                      .is_path = input->path != NULL,
+                                      .gives_no_rows = input->gives_no_rows},
                          error));
     for (; first < paths->count; first++) {
       const char *path = paths->items[first];
@@ -69,7 +72,8 @@ static lam_status open_unless_pipe(void *state, int64_t index, lam_error *error)
   if (member->is_path && !member->below[0] && lam_is_pipe(member->name))
     return LAM_OK;
   lam_status status = open_member(dataset, index, error);
-  return status == LAM_ERROR_INVALID && strchr(member->below, '=') ? LAM_OK : status;
+  return status == LAM_ERROR_INVALID && member->is_path && strchr(member->below, '=') ? LAM_OK
+                                                                                      : status;
 }
 
 static lam_status open_members(lam_dataset *dataset, lam_error *error) {

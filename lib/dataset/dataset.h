@@ -12,6 +12,9 @@
 typedef struct lam_dataset_input {
   const char *path;
   lam_source source;
+  /* For one file of a folder that the caller has listed: its path under that folder; or NULL. */
+  const char *below;
+  bool gives_no_rows; /* it only has a say in the columns and their types */
 } lam_dataset_input;
 
 typedef struct lam_dataset_options {

@@ -10,6 +10,7 @@ typedef struct lam_member {
   const char *below; /* the part of its path under the folder that was given, or "" */
   lam_source source;
   bool is_path;
+  bool gives_no_rows;
   lam_text_file text; /* its format is the member's */
 } lam_member;
 

@@ -221,6 +221,7 @@ static lam_status prepare_members(lam_scan *scan, lam_error *error) {
     wanted[index] = lam_find_child(&scan->plan.schema, text->children[index]->name, index) >= 0;
   for (int64_t index = 0; index < dataset->count; index++) {
     lam_member *member = &dataset->members[index];
+    scan->plan.members[index].is_pruned |= member->gives_no_rows;
     if (scan->plan.members[index].is_pruned)
       continue;
     if (lam_member_is_text(member)) {
@@ -265,7 +266,7 @@ lam_status lam_scan_open(lam_dataset *dataset, const lam_reader_options *options
   made->plan = (lam_plan){dataset, *options, .arena.pool = context->host};
   bool may_agree = !dataset->partitions.release;
   for (int64_t index = 0; index < dataset->count; index++)
-    may_agree &= dataset->files[index] != NULL;
+    may_agree &= dataset->files[index] != NULL && !dataset->members[index].gives_no_rows;
   if (may_agree) {
     lam_status status =
         lam_reader_open(context, dataset->files, dataset->count, options, &made->direct, error);

@@ -1,6 +1,7 @@
 """The Python package: sources, targets, capsules, exceptions, threads and processes."""
 
 import gc
+import inspect
 import io
 import os
 import subprocess
@@ -131,6 +132,57 @@ def test_polars_and_duckdb_take_tables_and_scans(backend, polars, duckdb):
         polars.from_arrow(TABLE)
     )
     assert duckdb.from_arrow(backend.scan(Dribble(LONG_DATA))).count("x").fetchall() == [(200_000,)]
+
+
+def test_each_consumer_takes_a_scan_as_a_stream(backend, polars, duckdb):
+    scan = backend.scan(DATA, batch_rows=100)
+    reader = pa.RecordBatchReader.from_stream(scan)
+    assert reader.read_next_batch().num_rows == scan.stats.rows == 100
+    assert polars.DataFrame(backend.scan(DATA, batch_rows=100)).equals(polars.from_arrow(TABLE))
+    rows = backend.scan(DATA, batch_rows=100)  # noqa: F841 (the query names it)
+    assert duckdb.sql("SELECT sum(n) FROM rows WHERE n < 10").fetchall() == [(45,)]
+
+
+def test_a_pandas_frame_comes_back_with_its_index_and_types(backend):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(
+        {
+            "kind": pandas.Categorical(["b", "a", None], categories=["b", "a"], ordered=True),
+            "when": pandas.date_range("2024-01-31", periods=3, tz="Europe/Paris"),
+            "count": pandas.array([1, None, 3], "Int64"),
+        },
+        index=pandas.Index(["x", "y", "z"], name="key"),
+    )
+    data = backend.write(frame)
+    pandas.testing.assert_frame_equal(
+        backend.module.read(data, device=backend.device).to_pandas(), frame
+    )
+    pandas.testing.assert_frame_equal(pandas.read_parquet(io.BytesIO(data)), frame)
+
+
+def test_columns_can_be_named_as_they_are_written(backend):
+    assert_same(
+        pyarrow_read(backend.write(TABLE, column_names=[*"abcde"])),
+        TABLE.rename_columns([*"abcde"]),
+    )
+    with pytest.raises(ValueError, match="1 names for 5 columns"):
+        backend.write(TABLE, column_names=["a"])
+
+
+def test_a_column_on_a_gpu_describes_its_memory(kernels, lamella):
+    table = kernels.module.read(DATA, device="cuda")
+    described = table["x"].__cuda_array_interface__
+    assert (described["shape"], described["typestr"]) == ((1000,), "<f4") and described["data"][0]
+    assert hasattr(table, "__arrow_c_device_array__")
+    assert not hasattr(lamella.read(DATA)["x"], "__cuda_array_interface__")
+
+
+def test_everything_public_has_a_docstring(lamella):
+    for name in lamella.__all__:
+        thing = getattr(lamella, name)
+        members = inspect.getmembers(thing, inspect.isfunction) if inspect.isclass(thing) else []
+        for part, member in [(name, thing), *members]:
+            assert part.startswith("_") or inspect.getdoc(member), f"{name}: {part}"
 
 
 def test_a_scan_gives_each_row_once_and_its_batches_outlive_it(backend):
@@ -288,7 +340,7 @@ def test_the_interpreter_exits_with_a_scan_of_a_file_object_open(tmp_path):
     assert run_script(tmp_path, script, LONG_DATA) == ["10"]
 
 
-def test_ctrl_c_stops_a_read_and_the_next_one_works(tmp_path):
+def test_ctrl_c_stops_a_read_and_no_other(tmp_path):
     """The read that sends the signal waits for its delivery, which could come too late."""
     script = """
         import io, os, signal, lamella
@@ -305,6 +357,7 @@ def test_ctrl_c_stops_a_read_and_the_next_one_works(tmp_path):
                     os.read(delivered, 1)
                 return super().read(size)
         once = iter([])
+        bystander = lamella.scan("in.parquet", threads=4)
         scan = lamella.scan([File("in.parquet") for _ in range(500)], threads=4)
         reads.clear()
         once = iter([True])
@@ -312,6 +365,6 @@ def test_ctrl_c_stops_a_read_and_the_next_one_works(tmp_path):
             scan.read()
         except KeyboardInterrupt:
             scan.close()
-            print(len(reads) < 500, len(lamella.read("in.parquet", threads=4)))
+            print(len(reads) < 500, len(bystander.read()))
     """
     assert run_script(tmp_path, script, LONG_DATA) == ["True", "200000"]

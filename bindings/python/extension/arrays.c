@@ -92,10 +92,13 @@ static size_t metadata_size(const char *metadata) {
   return size;
 }
 
-static bool copy_node(const struct ArrowSchema *from, struct ArrowSchema *to) {
+/* `names`, unless NULL, are for the node's children. */
+static bool copy_node(const struct ArrowSchema *from, const char *own_name,
+                      const char *const *names, struct ArrowSchema *to) {
+  own_name = own_name ? own_name : from->name ? from->name : "";
   size_t nodes = (size_t)from->n_children + 1;
   size_t metadata = from->metadata ? metadata_size(from->metadata) : 0;
-  size_t name = strlen(from->name) + 1;
+  size_t name = strlen(own_name) + 1;
   size_t format = strlen(from->format) + 1;
   struct ArrowSchema *below =
       calloc(1, nodes * (sizeof *below + sizeof(void *)) + metadata + name + format);
@@ -108,18 +111,27 @@ static bool copy_node(const struct ArrowSchema *from, struct ArrowSchema *to) {
                              .private_data = below};
   char *text = (char *)(to->children + nodes);
   to->metadata = metadata ? memcpy(text, from->metadata, metadata) : NULL;
-  to->name = memcpy(text + metadata, from->name, name);
+  to->name = memcpy(text + metadata, own_name, name);
   to->format = memcpy(text + metadata + name, from->format, format);
   for (int64_t index = 0; index < from->n_children; index++) {
     to->children[index] = &below[index];
-    if (!copy_node(from->children[index], &below[index]))
+    if (!copy_node(from->children[index], names ? names[index] : NULL, NULL, &below[index]))
       return false;
   }
   to->dictionary = from->dictionary ? &below[from->n_children] : NULL;
-  return !from->dictionary || copy_node(from->dictionary, to->dictionary);
+  return !from->dictionary || copy_node(from->dictionary, NULL, NULL, to->dictionary);
 }
 
-/* Of one of Lamella's own schemas, or of one of its columns. */
+static PyObject *wrap_copy(const struct ArrowSchema *schema, const char *const *names) {
+  struct ArrowSchema copy = {0};
+  if (copy_node(schema, NULL, names, &copy))
+    return wrap_schema(&copy);
+  if (copy.release)
+    copy.release(&copy);
+  return PyErr_NoMemory();
+}
+
+/* Of a schema, or of one of its columns. */
 FUNCTION(copy_schema) {
   PyObject *capsule;
   long long column = -1;
@@ -129,12 +141,25 @@ FUNCTION(copy_schema) {
     return NULL;
   if (column >= schema->n_children)
     return PyErr_Format(PyExc_IndexError, "there is no column %lld", column);
-  struct ArrowSchema copy = {0};
-  if (copy_node(column < 0 ? schema : schema->children[column], &copy))
-    return wrap_schema(&copy);
-  if (copy.release)
-    copy.release(&copy);
-  return PyErr_NoMemory();
+  return wrap_copy(column < 0 ? schema : schema->children[column], NULL);
+}
+
+/* The copy has no metadata of its own, since that may name the columns. */
+FUNCTION(rename_columns) {
+  PyObject *capsule, *tuple, *result = NULL;
+  const struct ArrowSchema *schema =
+      PyArg_ParseTuple(arguments, "OO", &capsule, &tuple) ? unwrap_schema(capsule) : NULL;
+  lam_names names = {0};
+  if (schema && borrow_names(tuple, &names)) {
+    struct ArrowSchema bare = *schema;
+    bare.metadata = NULL;
+    result = names.count == schema->n_children
+                 ? wrap_copy(&bare, names.names)
+                 : PyErr_Format(PyExc_ValueError, "column_names has %lld names for %lld columns",
+                                (long long)names.count, (long long)schema->n_children);
+  }
+  free_names(&names);
+  return result;
 }
 
 /* Each column's name and format, as bytes. A dictionary's format is empty. */
@@ -189,6 +214,16 @@ FUNCTION(share_batch) {
   if (status != LAM_OK)
     return raise_status(status, &error);
   return column < 0 ? wrap_batch(&shared) : wrap_column(&shared, column);
+}
+
+/* Returns the batch, which another library may now use on any stream. */
+FUNCTION(lend_batch) {
+  const struct ArrowDeviceArray *batch = batch_argument(arguments);
+  if (!batch)
+    return NULL;
+  lam_error error;
+  lam_status status = lam_batch_allow_any_stream(batch, &error);
+  return status == LAM_OK ? Py_NewRef(only_argument(arguments)) : raise_status(status, &error);
 }
 
 FUNCTION(batch_to_host) {

@@ -69,19 +69,33 @@ FUNCTION(memory_usage) {
                        (long long)usage.peak_host_bytes, (long long)usage.peak_device_bytes);
 }
 
+FUNCTION(wait_for_device) {
+  shared_context *shared = context_argument(arguments);
+  if (!shared)
+    return NULL;
+  lam_error error;
+  lam_status status;
+  WITHOUT_GIL(status = lam_context_wait_for_device(shared->context, &error));
+  return status == LAM_OK ? Py_NewRef(Py_None) : raise_status(status, &error);
+}
+
 bool start_user(user *who, PyObject *context_capsule, PyObject *kept) {
   shared_context *shared = PyCapsule_GetPointer(context_capsule, CONTEXT_NAME);
   if (!shared)
     return false;
-  __atomic_fetch_add(&shared->users, 1, __ATOMIC_SEQ_CST);
-  *who = (user){
-      .context_capsule = Py_NewRef(context_capsule), .shared = shared, .kept = Py_NewRef(kept)};
+  shared_context branch = *shared;
+  if (lam_context_branch(shared->context, &branch.context, NULL) != LAM_OK)
+    return PyErr_NoMemory();
+  *who = (user){.context_capsule = Py_NewRef(context_capsule),
+                .shared = &who->branch,
+                .branch = branch,
+                .kept = Py_NewRef(kept)};
   return true;
 }
 
 void end_user(user *who) {
   if (who->shared)
-    __atomic_fetch_sub(&who->shared->users, 1, __ATOMIC_SEQ_CST);
+    lam_context_release(who->shared->context);
   who->shared = NULL;
   Py_CLEAR(who->failure);
   Py_CLEAR(who->kept);
@@ -119,7 +133,7 @@ static struct sigaction python_action;
 
 static void interrupt(int number) {
   shared_context *shared = watched;
-  if (shared && __atomic_load_n(&shared->users, __ATOMIC_SEQ_CST) == 1) {
+  if (shared) {
     has_cancelled = true;
     lam_context_cancel(shared->context);
   }

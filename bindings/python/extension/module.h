@@ -26,19 +26,19 @@
 /* Raises the exception for a failed call, and returns NULL. */
 PyObject *raise_status(lam_status status, const lam_error *error);
 
-/* A context, and how many readers and writers are open on it. */
+/* A context, and the process that has its threads. */
 typedef struct shared_context {
   lam_context *context;
-  int64_t users;
   pid_t process;
 } shared_context;
 
 /* What a reader and a writer have in common. */
 typedef struct user {
   PyObject *context_capsule;
-  shared_context *shared;
-  PyObject *kept;    /* what Lamella reads from or writes to */
-  PyObject *failure; /* what a file object raised */
+  shared_context *shared; /* points to `branch` while the user lives */
+  shared_context branch;  /* of the capsule's context, so that Ctrl-C cancels no one else */
+  PyObject *kept;         /* what Lamella reads from or writes to */
+  PyObject *failure;      /* what a file object raised */
 } user;
 
 bool start_user(user *who, PyObject *context_capsule, PyObject *kept);
@@ -53,7 +53,7 @@ PyObject *raise_for_user(user *who, lam_status status, const lam_error *error);
 /* Keeps the current exception for raise_for_user. Needs the GIL. */
 lam_status keep_failure(user *who, lam_error *error);
 
-/* Between these two, Ctrl-C also cancels the user's work, if no one else's would suffer.
+/* Between these two, Ctrl-C also cancels the user's work.
  * `is_wanted` may be true only on the main thread, with Python's default handler in place. */
 void watch_interrupts(user *who, bool is_wanted);
 void unwatch_interrupts(bool is_wanted);
@@ -82,6 +82,7 @@ PyObject *end_stage(user *who, lam_status status, const lam_stage_summary *summa
 FUNCTION(create_context);
 FUNCTION(trim_context);
 FUNCTION(memory_usage);
+FUNCTION(wait_for_device);
 
 FUNCTION(list_inputs);
 FUNCTION(open_reader);
@@ -100,9 +101,12 @@ FUNCTION(writer_finish);
 FUNCTION(close_writer);
 
 FUNCTION(copy_schema);
+FUNCTION(rename_columns);
 FUNCTION(schema_fields);
 FUNCTION(batch_facts);
 FUNCTION(share_batch);
+FUNCTION(lend_batch);
+FUNCTION(values_address);
 FUNCTION(batch_to_host);
 FUNCTION(import_array);
 FUNCTION(export_array);

@@ -23,13 +23,15 @@ typedef struct reading {
 } reading;
 
 FUNCTION(list_inputs) {
-  const char *path;
-  if (!PyArg_ParseTuple(arguments, "y", &path))
+  const char *path, *format_name;
+  int format;
+  if (!PyArg_ParseTuple(arguments, "yz", &path, &format_name) ||
+      !parse_format("format", format_name, &format))
     return NULL;
   lam_paths paths = {0};
   lam_error error;
   lam_status status;
-  WITHOUT_GIL(status = lam_paths_add(&paths, path, LAM_FORMAT_BY_NAME, &error));
+  WITHOUT_GIL(status = lam_paths_add(&paths, path, format, &error));
   PyObject *list = status == LAM_OK ? PyList_New(paths.count) : raise_status(status, &error);
   for (int64_t index = 0; list && index < paths.count; index++) {
     PyObject *item = PyBytes_FromString(paths.items[index]);
@@ -59,7 +61,8 @@ static lam_status read_object(void *state, int64_t offset, int64_t size, void *b
   return status;
 }
 
-/* An input is a path as bytes, a memoryview, or (name, size, read). */
+/* An input is a path as bytes, a memoryview, or (name, size, read, below, gives_rows), in
+ * which a `read` of None makes the name a path. */
 static bool describe_input(PyObject *input, python_source *state, lam_dataset_input *described) {
   lam_source *source = &described->source;
   if (PyBytes_Check(input)) {
@@ -68,9 +71,16 @@ static bool describe_input(PyObject *input, python_source *state, lam_dataset_in
   }
   if (PyTuple_Check(input)) {
     long long size;
-    if (!PyArg_ParseTuple(input, "yLO", &source->name, &size, &state->read))
+    const char *name;
+    int gives_rows;
+    if (!PyArg_ParseTuple(input, "yLOyp", &name, &size, &state->read, &described->below,
+                          &gives_rows))
       return false;
-    *source = (lam_source){.state = state, .name = source->name, .size = size, .read = read_object};
+    described->gives_no_rows = !gives_rows;
+    if (state->read == Py_None)
+      described->path = name;
+    else
+      *source = (lam_source){.state = state, .name = name, .size = size, .read = read_object};
     return true;
   }
   Py_buffer view;

@@ -32,24 +32,38 @@ static void destroy_tensor(PyObject *capsule) {
     delete_tensor(PyCapsule_GetPointer(capsule, TENSOR_NAME));
 }
 
+static bool find_values(const struct ArrowDeviceArray *column, int bits, uint8_t **values) {
+  if (column->array.n_buffers != 2 || (column->array.null_count != 0 && column->array.buffers[0]))
+    return PyErr_Format(PyExc_BufferError, "a tensor cannot hold a column with nulls");
+  *values = (uint8_t *)column->array.buffers[1];
+  *values = *values ? *values + column->array.offset * (bits / CHAR_BIT) : NULL;
+  return true;
+}
+
+FUNCTION(values_address) {
+  PyObject *given;
+  uint8_t bits, *values = NULL;
+  const struct ArrowDeviceArray *column =
+      PyArg_ParseTuple(arguments, "Ob", &given, &bits) ? unwrap_batch(given) : NULL;
+  return column && find_values(column, bits, &values) ? PyLong_FromVoidPtr(values) : NULL;
+}
+
 /* Takes the array out of its capsule. DLPack numbers the CPU and CUDA as Arrow does. */
 FUNCTION(export_tensor) {
   PyObject *given;
   uint8_t type_code, bits;
   struct ArrowDeviceArray *column =
       PyArg_ParseTuple(arguments, "Obb", &given, &type_code, &bits) ? unwrap_batch(given) : NULL;
-  if (!column)
+  uint8_t *values = NULL;
+  if (!column || !find_values(column, bits, &values))
     return NULL;
-  if (column->array.n_buffers != 2 || (column->array.null_count != 0 && column->array.buffers[0]))
-    return PyErr_Format(PyExc_BufferError, "DLPack cannot hold a column with nulls");
   tensor *made = malloc(sizeof *made);
   PyObject *capsule = made ? PyCapsule_New(made, TENSOR_NAME, destroy_tensor) : PyErr_NoMemory();
   if (!capsule) {
     free(made);
     return NULL;
   }
-  uint8_t *values = (uint8_t *)column->array.buffers[1];
-  *made = (tensor){.data = values ? values + column->array.offset * (bits / CHAR_BIT) : NULL,
+  *made = (tensor){.data = values,
                    .device_type = column->device_type,
                    .device_id = (int32_t)lam_max(column->device_id, 0),
                    .dimensions = 1,

@@ -3,9 +3,13 @@
 import operator
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _lamella
+
+if TYPE_CHECKING:
+    import pandas
+    import pyarrow
 
 # Device types, as both Arrow and DLPack number them.
 CPU = 1
@@ -88,10 +92,10 @@ class Stream:
         return _lamella.export_stream(self._make_schema, arrays, _HOST_STREAM)
 
     def __arrow_c_device_stream__(self, requested_schema: object = None, **keywords: Any) -> object:
+        """The data where it is, without a copy."""
         _refuse_keywords(keywords)
-        return _lamella.export_stream(
-            self._make_schema, self._arrays(), CPU if self._gpu is None else CUDA
-        )
+        arrays = map(_lamella.lend_batch, self._arrays())
+        return _lamella.export_stream(self._make_schema, arrays, CPU if self._gpu is None else CUDA)
 
 
 class Columns(Stream):
@@ -103,7 +107,30 @@ class Columns(Stream):
 
     @property
     def column_names(self) -> list[str]:
+        """The names of the top-level columns, in order."""
         return [name for name, _ in self._schema.fields]
+
+    def to_arrow(self) -> "pyarrow.Table":
+        """A pyarrow table in host memory: a copy only of data that is on a GPU."""
+        import pyarrow
+
+        return pyarrow.RecordBatchReader.from_stream(self).read_all()
+
+    def to_pandas(self, **options: Any) -> "pandas.DataFrame":
+        """A data frame, with the index that pandas stored. The options are pyarrow's."""
+        return self.to_arrow().to_pandas(**options)
+
+    def to_pylibcudf(self) -> Any:
+        """A pylibcudf table. One batch on a GPU is shared, and several are joined there."""
+        import pylibcudf
+
+        if self._gpu is None:
+            return pylibcudf.Table.from_arrow(self)
+        batches = (Batch(array, self._schema, self._gpu) for array in self._arrays())
+        tables = [pylibcudf.Table.from_arrow(batch) for batch in batches]
+        if not tables:
+            return pylibcudf.Table.from_arrow(self.to_arrow())
+        return tables[0] if len(tables) == 1 else pylibcudf.concatenate.concatenate(tables)
 
 
 class Rows(Columns):
@@ -151,7 +178,7 @@ class Batch(Rows):
         self, requested_schema: object = None, **keywords: Any
     ) -> tuple[object, object]:
         _refuse_keywords(keywords)
-        return self._make_schema(), _lamella.share_batch(self._array)
+        return self._make_schema(), _lamella.lend_batch(_lamella.share_batch(self._array))
 
 
 class Table(Rows):
@@ -167,7 +194,15 @@ class Table(Rows):
     def _whole_column(self, position: int) -> object:
         return _lamella.table_column(self._table, position)
 
+    @property
+    def __arrow_c_device_array__(self) -> Callable[..., tuple[object, object]]:
+        """Only a table of one batch on a GPU has this method."""
+        if self._gpu is None or self._batch_count != 1:
+            raise AttributeError("the table is not one array on a GPU")
+        return self.batches()[0].__arrow_c_device_array__
+
     def batches(self) -> list[Batch]:
+        """The table's batches, which share its memory."""
         return [Batch(array, self._schema, self._gpu) for array in self._arrays()]
 
 
@@ -189,6 +224,31 @@ class Column(Stream):
     def __repr__(self) -> str:
         return f"<lamella.Column {self.name!r}: {len(self)} rows, on {self.device}>"
 
+    def _tensor(self) -> tuple[object, int, int]:
+        """The values as one array, with DLPack's code for their type and their bits."""
+        letter = self._format
+        if letter.startswith("t"):
+            letter = "i" if letter in _NARROW_TIMES else "l"
+        if letter not in _TENSOR_TYPES:
+            raise BufferError(
+                f"column {self.name!r}: a tensor holds only integers, floats and times"
+            )
+        try:
+            array = self._rows._whole_column(self._position)
+        except (ValueError, NotImplementedError) as error:
+            raise BufferError(str(error)) from None
+        return _lamella.lend_batch(array), *_TENSOR_TYPES[letter]
+
+    @cached_property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """For `cupy.asarray` and Numba, which keep this column alive."""
+        if self._gpu is None:
+            raise AttributeError("the column is not on a GPU")
+        self._kept, code, bits = self._tensor()
+        address = _lamella.values_address(self._kept, bits) if len(self) else 0
+        kind = f"<{'iuf'[code]}{bits // 8}"
+        return {"shape": (len(self),), "typestr": kind, "data": (address, False), "version": 3}
+
     def __dlpack_device__(self) -> tuple[int, int]:
         return (CPU, 0) if self._gpu is None else (CUDA, self._gpu)
 
@@ -203,13 +263,4 @@ class Column(Stream):
         """The column's own memory, which is ready on any stream. Times are their integers."""
         if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError("Lamella offers a column only where it is, without a copy")
-        letter = self._format
-        if letter.startswith("t"):
-            letter = "i" if letter in _NARROW_TIMES else "l"
-        if letter not in _TENSOR_TYPES:
-            raise BufferError(f"column {self.name!r}: DLPack holds only integers, floats and times")
-        try:
-            array = self._rows._whole_column(self._position)
-        except (ValueError, NotImplementedError) as error:
-            raise BufferError(str(error)) from None
-        return _lamella.export_tensor(array, *_TENSOR_TYPES[letter])
+        return _lamella.export_tensor(*self._tensor())

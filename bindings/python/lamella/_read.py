@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Self, TypedDict, Unpack
 
-from . import _contexts, _lamella, _options
+from . import _contexts, _files, _lamella, _options
 from ._data import Batch, Columns, Schema, Table
 from ._errors import warn
 
@@ -43,12 +43,15 @@ class ReadOptions(TypedDict, total=False):
     rejects: str | os.PathLike[str] | None
     keep_formulas: bool
     overwrite: bool
+    storage_options: _files.StorageOptions | None
     device: str
     threads: int | None
     memory: _options.Size | None
 
 
 class ReadStats(NamedTuple):
+    """`rows` were returned. `rows_scanned`, counted before the filter, ends at `rows_total`."""
+
     rows: int
     rows_scanned: int
     rows_total: int
@@ -71,15 +74,21 @@ def _from_file_object(file: Any) -> "Input":
 
     file.seek(0, os.SEEK_END)
     name = getattr(file, "name", None)
-    return os.fsencode(name if isinstance(name, str) else "file object"), file.tell(), read_at
+    name = os.fsencode(name if isinstance(name, str) else "file object")
+    return name, file.tell(), read_at, b"", True
 
 
-def _inputs(source: Any) -> Iterator["Input"]:
-    if isinstance(source, str | os.PathLike):
+def _inputs(source: Any, options: ReadOptions) -> Iterator["Input"]:
+    if isinstance(source, _files.File):
+        yield _files.describe(source)
+    elif _files.is_url(source):
+        files = _files.list_files(source, options.get("format"), options.get("storage_options"))
+        yield from map(_files.describe, files)
+    elif isinstance(source, str | os.PathLike):
         yield os.fsencode(source)
     elif isinstance(source, list | tuple):
         for item in source:
-            yield from _inputs(item)
+            yield from _inputs(item, options)
     else:
         try:
             yield memoryview(source)
@@ -145,7 +154,7 @@ class Scan(Columns):
             options.get("int96_unit", "ns"),
             options.get("skip_checksums", False),
         )
-        inputs = tuple(_inputs(source))
+        inputs = tuple(_inputs(source, options))
         if not inputs:
             raise ValueError("there is no input to read")
         context = _contexts.context(gpu, options.get("threads"), options.get("memory"))
@@ -188,6 +197,7 @@ class Scan(Columns):
 
     @property
     def stats(self) -> ReadStats:
+        """How far the scan has come, and what it has fetched."""
         with self._lock:
             return self._final_stats or ReadStats(*_lamella.reader_stats(self._reader))
 
@@ -228,7 +238,8 @@ def scan(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> S
 def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> Table:
     """Reads Parquet, CSV or JSON into one table.
 
-    `source` is a path, a folder, a file's bytes, a binary file object, or a list of these.
+    `source` is a path, a folder, an fsspec URL, a file's bytes, a binary file object, or a list
+    of these.
 
     columns: names or paths such as "a.b", in the order wanted.
     filter: a SQL condition that the rows must meet.
@@ -241,6 +252,7 @@ def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> T
     format: "parquet", "csv", "tsv", "jsonl" or "json", in place of the extension.
     types, delimiter, no_header, skip_lines, null, decimal, date_order, charset, rejects,
     keep_formulas: how to read text, as on the command line. `overwrite` is for `rejects`.
+    storage_options: what fsspec is given with a URL, such as credentials.
     device: "cuda" or "cuda:N" decodes on a GPU and leaves the result there. "auto" means "cpu".
     threads, memory: limits, which calls with the same values share.
     """

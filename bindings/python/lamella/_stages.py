@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from typing import Any, Literal, NamedTuple, Unpack, cast, overload
 
-from . import _contexts, _lamella, _options
+from . import _contexts, _files, _lamella, _options
 from ._data import Table, device_name
 from ._read import ReadOptions, Scan, Source, read
 from ._write import Output, WriteOptions, _finish, _target, _writer_options
@@ -36,16 +36,22 @@ class Summary(NamedTuple):
     device: str
 
 
-def _rereadable(inputs: Any) -> list[Any]:
+def _rereadable(inputs: Any, options: ReadOptions) -> list[Any]:
+    if isinstance(inputs, _files.File):
+        return [inputs]
+    if _files.is_url(inputs):
+        return _files.list_files(inputs, options.get("format"), options.get("storage_options"))
     if isinstance(inputs, list | tuple):
-        return [each for item in inputs for each in _rereadable(item)]
+        return [each for item in inputs for each in _rereadable(item, options)]
     is_stream = hasattr(inputs, "read") and not getattr(inputs, "seekable", bool)()
     return [inputs.read() if is_stream else inputs]
 
 
-def _file_bytes(inputs: list[Any]) -> int:
-    paths = (os.fsencode(item) for item in inputs if isinstance(item, str | os.PathLike))
-    return sum(os.path.getsize(file) for path in paths for file in _lamella.list_inputs(path))
+def _file_bytes(inputs: list[Any], format: str | None) -> int:
+    files = [item for item in inputs if isinstance(item, _files.File)]
+    for path in (item for item in inputs if isinstance(item, str | os.PathLike)):
+        files += _files.list_files(path, format, None)
+    return sum(file.size for file in files if file.gives_rows)
 
 
 class _Source:
@@ -108,10 +114,12 @@ class _Run(ExitStack):
             raise TypeError(f"unexpected keyword argument {name!r}")
         self._started = time.perf_counter()
         self._options = options
-        inputs = _rereadable(inputs)
+        inputs = _rereadable(inputs, options)
         device, threads = options.get("device", "auto"), options.get("threads")
         self._gpu = _lamella.parse_device(device)
-        if device == "auto" and _lamella.repays_gpu(_file_bytes(inputs), threads or 0):
+        if device == "auto" and _lamella.repays_gpu(
+            _file_bytes(inputs, options.get("format")), threads or 0
+        ):
             self._gpu = 0
         self._context = _contexts.context(self._gpu, threads, options.get("memory"))
         scratch = options.get("scratch")
@@ -127,14 +135,19 @@ class _Run(ExitStack):
 
     def source(self, inputs: Inputs, names: frozenset[str]) -> _Source:
         options = self._chosen(names) | {"device": device_name(self._gpu)}
-        return self.enter_context(closing(_Source(_rereadable(inputs), cast(ReadOptions, options))))
+        files = _rereadable(inputs, self._options)
+        return self.enter_context(closing(_Source(files, cast(ReadOptions, options))))
 
     def sink(self, target: Output | None, is_main: bool = True) -> _Sink | None:
         if target is None:
             return None
-        side_names = frozenset(("compression", "overwrite", "no_sync", "keep_formulas"))
+        side_names = frozenset(
+            ("storage_options", "compression", "overwrite", "no_sync", "keep_formulas")
+        )
         options = self._chosen(WriteOptions.__optional_keys__ if is_main else side_names)
-        sink = _Sink(self._context, target, cast(WriteOptions, options))
+        scratch = {"scratch": self._options.get("scratch")}
+        local = self.enter_context(_files.local_target(target, options | scratch))
+        sink = _Sink(self._context, local, cast(WriteOptions, options))
         return self.enter_context(closing(sink))
 
     def summary(self, result: "_lamella.StageResult") -> Summary:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 
-from . import _contexts, _lamella, _options
-from ._data import CUDA, Columns, device_name
+from . import _contexts, _files, _lamella, _options
+from ._data import CPU, CUDA, Columns, device_name
 from ._errors import warn
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class WriteOptions(TypedDict, total=False):
     partition_by: _options.Names | None
     file_bytes: _options.Size | None
     keep_formulas: bool
+    storage_options: _files.StorageOptions | None
 
 
 class WriteStats(NamedTuple):
@@ -156,26 +157,38 @@ def write(
     data: Any,
     target: Output,
     *,
+    column_names: _options.Names | None = None,
     device: str = "auto",
     threads: int | None = None,
     memory: _options.Size | None = None,
     **options: Unpack[WriteOptions],
 ) -> WriteStats:
-    """Writes any Arrow table, batch or stream, in host or GPU memory, as Parquet, CSV or JSON.
+    """Writes a data frame or an Arrow table, batch or stream as Parquet, CSV or JSON.
 
-    `target` is a path, a binary file object, or a writable buffer that is large enough. A path
-    gets the whole file or nothing. The options are those of `lamella convert`; `encoding` maps
-    columns to the names of encodings. With `device="auto"`, data is encoded where it is.
+    `target` is a path, an fsspec URL, a binary file object, or a writable buffer that is large
+    enough. A path gets the whole file or nothing. The options are those of `lamella convert`;
+    `encoding` maps columns to the names of encodings. With `device="auto"`, data is encoded where
+    it is, in host or GPU memory. `column_names` replaces the names, which a pylibcudf table lacks.
     """
     checked = _writer_options(options)
-    sink = _target(target)
-    schema, arrays, gpu = _batches(data, device)
-    context = _contexts.context(gpu, threads, memory)
-    writer = _lamella.open_writer(context, _lamella.copy_schema(schema), sink, checked)
-    watches = _contexts.watches_interrupts()
-    try:
-        for array in arrays:
-            _lamella.writer_write(writer, array, watches)
-        return WriteStats(*_finish(writer, watches), device_name(gpu))
-    finally:
-        _lamella.close_writer(writer)
+    with _files.local_target(target, options) as local:
+        sink = _target(local)
+        schema, arrays, gpu = _batches(data, device)
+        names = _options.names(column_names)
+        schema = (
+            _lamella.copy_schema(schema)
+            if names is None
+            else _lamella.rename_columns(schema, names)
+        )
+        context = _contexts.context(gpu, threads, memory)
+        writer = _lamella.open_writer(context, schema, sink, checked)
+        watches = _contexts.watches_interrupts()
+        try:
+            for array in arrays:
+                # A producer's sync event need not cover the stream that its user chose.
+                if not isinstance(data, Columns) and _lamella.batch_facts(array)[1] != CPU:
+                    _lamella.wait_for_device(context)
+                _lamella.writer_write(writer, array, watches)
+            return WriteStats(*_finish(writer, watches), device_name(gpu))
+        finally:
+            _lamella.close_writer(writer)
