@@ -20,8 +20,7 @@ PKG_INSTALLDIR
 
 # Libraries
 
-AC_SUBST([CODEC_PACKAGES], ["snappy libzstd liblz4 libdeflate libbrotlienc libbrotlidec"])
-PKG_CHECK_MODULES([CODEC], [$CODEC_PACKAGES])
+PKG_CHECK_MODULES([CODEC], [snappy libzstd liblz4 libdeflate libbrotlienc libbrotlidec])
 # These serve only the text formats, which are not part of liblamella.
 PKG_CHECK_MODULES([ZLIB], [zlib])
 AC_LANG_PUSH([C++])

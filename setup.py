@@ -13,6 +13,18 @@ from setuptools.command.build_ext import build_ext
 
 SOURCE = Path(__file__).resolve().parent
 BUILD = Path("build/wheel")
+MODULE = "python/lamella/_lamella.abi3.so"
+
+# The wheel carries every library but these, which every Linux has. The module finds them beside
+# itself, and the command in the environment's lib/.
+SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|z|gcc_s|stdc\+\+)\.so")
+SEARCH_PATH = "$ORIGIN/libraries:$ORIGIN/../lib/lamella"
+
+
+def needed_libraries(program: Path) -> list[str]:
+    listing = subprocess.run(["ldd", program], check=True, capture_output=True, text=True).stdout
+    found = re.findall(r"(\S+) => (/.+) \(0x", listing)
+    return [path for name, path in found if not SYSTEM_LIBRARY.match(name)]
 
 
 class BuildWithMake(build_ext):
@@ -22,14 +34,21 @@ class BuildWithMake(build_ext):
         if not (SOURCE / "configure").exists():
             subprocess.run(["autoreconf", "--install"], cwd=SOURCE, check=True)
         extra = shlex.split(os.environ.get("LAMELLA_CONFIGURE", ""))
-        arguments = ["--with-python", f"PYTHON={sys.executable}", "CFLAGS=-O3", *extra]
-        subprocess.run(["sh", "../../../configure", *arguments], cwd=folder, check=True)
-        module = "python/lamella/_lamella.abi3.so"
+        # The older kind of search path also serves the libraries' own needs.
+        flags = f"LDFLAGS={os.environ.get('LDFLAGS', '')} -Wl,--disable-new-dtags"
+        arguments = ["--with-python", f"PYTHON={sys.executable}", "CFLAGS=-O3", "CXXFLAGS=-O2"]
+        subprocess.run(
+            ["sh", "../../../configure", *arguments, flags, *extra], cwd=folder, check=True
+        )
         jobs = f"-j{len(os.sched_getaffinity(0))}"
-        subprocess.run(["make", jobs, "lamella", module], cwd=folder, check=True)
+        environment = os.environ | {"LD_RUN_PATH": SEARCH_PATH}
+        subprocess.run(["make", jobs, "lamella", MODULE], cwd=folder, env=environment, check=True)
         target = Path(self.get_ext_fullpath(extension.name))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(folder / module, target)
+        (target.parent / "libraries").mkdir(parents=True, exist_ok=True)
+        shutil.copy(folder / MODULE, target)
+        libraries = needed_libraries(folder / MODULE)
+        copies = [shutil.copy(path, target.parent / "libraries") for path in libraries]
+        self.distribution.data_files.append(("lib/lamella", list(map(os.path.relpath, copies))))
 
 
 setup(

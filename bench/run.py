@@ -15,7 +15,9 @@ from pathlib import Path
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "rows", nargs="+", help="G1 to G7, G9, S1, S2, C1 to C6, C8, TEXT, CT; GU, CU, API and CLI"
+        "rows",
+        nargs="+",
+        help="G1 to G7, G9, S1, S2, C1 to C6, C8, TEXT, CT; GU, CU, API, PY, CANCEL, CLI",
     )
     parser.add_argument("--data", type=Path, default=Path("build/bench"), help="kept between runs")
     parser.add_argument("--scale", type=float, default=10, help="of TPC-H; the rest follows it")

@@ -2,7 +2,7 @@
 
 import io
 from contextlib import closing
-from typing import Any, cast
+from typing import Any
 
 from . import _lamella
 from ._data import CPU, CUDA, Schema, Table, device_name
@@ -70,7 +70,7 @@ def start_run(inputs: Any, options: StageOptions) -> tuple[_Run, object]:
     is_read = any(options.get(name) for name in ReadOptions.__optional_keys__ - _NOT_FOR_READING)
     gpu = _lamella.parse_device(device)
     schema, arrays, home = _batches(inputs, "cpu" if device == "cpu" else "auto")
-    options = cast(StageOptions, options | {"device": device_name(home if gpu is None else gpu)})
+    options = options | {"device": device_name(home if gpu is None else gpu)}
     if not is_read and gpu in (None, home):
         rows = getattr(inputs, "num_rows", 0)
         return _Run([], options), ArrowSource(schema, arrays, rows)
