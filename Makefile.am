@@ -65,6 +65,7 @@ AM_CXXFLAGS = -std=c++17 $(host_flags)
 
 pkginclude_HEADERS = include/lamella/arrow.h include/lamella/context.h include/lamella/file.h \
   include/lamella/filter.h include/lamella/io.h include/lamella/lamella.h \
+  include/lamella/partitions.h \
   include/lamella/batches.h include/lamella/reader.h include/lamella/stages.h \
   include/lamella/status.h include/lamella/table.h include/lamella/writer.h
 pkginclude_HEADERS += include/lamella/groupby.h

@@ -9,6 +9,7 @@
 #include <lamella/filter.h>
 #include <lamella/groupby.h>
 #include <lamella/io.h>
+#include <lamella/partitions.h>
 #include <lamella/reader.h>
 #include <lamella/stages.h>
 #include <lamella/status.h>

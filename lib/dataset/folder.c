@@ -11,8 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NEW_NAME "new"
-
 enum { NEW_FOLDER_MODE = 0777, PERMISSION_BITS = 07777 };
 
 typedef lam_status (*visitor)(const FTSENT *entry, lam_error *error);
@@ -110,7 +108,7 @@ lam_status lam_folder_open(lam_folder *folder, const char *path,
   if (!mkdtemp(made))
     return LAM_FAIL_SYSTEM(error, errno, "%s: cannot create the folder", path);
   stpcpy(folder->hidden, made);
-  LAM_TRY(make_path(folder->hidden, NEW_NAME, made, error));
+  LAM_TRY(make_path(folder->hidden, LAM_NEW_FOLDER_NAME, made, error));
   return mkdir(made, NEW_FOLDER_MODE) == 0
              ? LAM_OK
              : LAM_FAIL_SYSTEM(error, errno, "%s: cannot create the folder", path);
@@ -119,7 +117,7 @@ lam_status lam_folder_open(lam_folder *folder, const char *path,
 lam_status lam_folder_add(const lam_folder *folder, const char *name, lam_sink *sink,
                           lam_error *error) {
   char root[PATH_MAX], path[PATH_MAX];
-  LAM_TRY(make_path(folder->hidden, NEW_NAME, root, error));
+  LAM_TRY(make_path(folder->hidden, LAM_NEW_FOLDER_NAME, root, error));
   LAM_TRY(make_path(root, name, path, error));
   for (char *slash = path + strlen(root); (slash = strchr(slash + 1, '/')); *slash = '/') {
     *slash = '\0';
@@ -145,7 +143,7 @@ static int replace(const lam_folder *folder, const char *fresh, const char *asid
 lam_status lam_folder_commit(lam_folder *folder, lam_error *error) {
   char fresh[PATH_MAX], aside[PATH_MAX];
   struct stat old;
-  LAM_TRY(make_path(folder->hidden, NEW_NAME, fresh, error));
+  LAM_TRY(make_path(folder->hidden, LAM_NEW_FOLDER_NAME, fresh, error));
   LAM_TRY(make_path(folder->hidden, "old", aside, error));
   if (!folder->options.no_sync)
     LAM_TRY(walk(fresh, sync_entry, error));

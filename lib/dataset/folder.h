@@ -7,6 +7,8 @@
 
 #include <limits.h>
 
+#define LAM_NEW_FOLDER_NAME "new"
+
 typedef struct lam_folder {
   lam_file_sink_options options;
   char path[PATH_MAX];

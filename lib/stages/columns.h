@@ -62,7 +62,7 @@ lam_status lam_array_from_pairs(lam_stage *stage, lam_field_step field, int64_t 
 lam_status lam_array_take(lam_stage *stage, const lam_field *field, const struct ArrowArray *from,
                           lam_rows rows, bool is_plain, lam_array *array);
 
-enum { LAM_MOST_RESULT_COLUMNS = 3 };
+enum { LAM_MOST_RESULT_COLUMNS = 4 };
 
 typedef struct lam_result_column {
   const char *name, *format;

@@ -49,4 +49,8 @@ lam_status lam_components_link(lam_components_job *job, const lam_edge_slice *sl
 /* components_partitioned.c: the whole job, for ids that do not fit the memory. */
 lam_status lam_components_partitioned(lam_components_job *job);
 
+/* `id` and `group`, from pairs of a group and the place of its id among the keys. */
+lam_status lam_components_columns(lam_stage *stage, const lam_flat_type *type, const lam_span *keys,
+                                  lam_pairs members, lam_array *columns);
+
 #endif

@@ -84,13 +84,12 @@ static lam_status match_partition(lam_components_job *job, int64_t partition) {
   return LAM_OK;
 }
 
-static lam_status make_columns(lam_components_job *job, const lam_span *keys, lam_pairs members,
-                               lam_array *columns) {
-  lam_stage *stage = job->stage;
+lam_status lam_components_columns(lam_stage *stage, const lam_flat_type *type, const lam_span *keys,
+                                  lam_pairs members, lam_array *columns) {
   lam_field_step ids = {members.items, .of_value = true, .mask = UINT64_MAX, .from = keys};
   LAM_TRY(LAM_TEMPORARY(stage, ids.spans, members.count));
   lam_run_pick_field(stage, members.count, &ids);
-  LAM_TRY(lam_array_from_spans(stage, &job->id_type, ids.spans, members.count, &columns[0]));
+  LAM_TRY(lam_array_from_spans(stage, type, ids.spans, members.count, &columns[0]));
   return lam_array_from_pairs(stage, (lam_field_step){members.items, .mask = UINT64_MAX},
                               members.count, &columns[1]);
 }
@@ -105,7 +104,8 @@ static lam_status gather(lam_components_job *job, lam_edge_slice *slice) {
   slice->count = positions / 2;
   job->stage->summary.rows_out += members.count;
   LAM_TRY(lam_sorter_add(&job->groups, members));
-  lam_status status = make_columns(job, slice->keys, members, columns);
+  lam_status status =
+      lam_components_columns(job->stage, &job->id_type, slice->keys, members, columns);
   return lam_result_write(job->stage, job->output, columns, 2, status);
 }
 

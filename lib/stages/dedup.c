@@ -7,7 +7,7 @@ enum { DEFAULT_SHINGLE = 24, TEXT_SHARES = 9, ID_SHARES = 2 };
 #define DEFAULT_THRESHOLD 0.8
 #define MOST_ROWS ((int64_t)UINT32_MAX)
 
-static lam_status check_options(lam_dedup_options *options, lam_error *error) {
+lam_status lam_dedup_check_options(lam_dedup_options *options, lam_error *error) {
   options->threshold = options->threshold == 0 ? DEFAULT_THRESHOLD : options->threshold;
   options->shingle = options->shingle ? options->shingle : DEFAULT_SHINGLE;
   if (!options->text)
@@ -42,13 +42,53 @@ static lam_shingling shingling_of(const lam_dedup_job *job) {
   return rule;
 }
 
-static lam_status start(lam_dedup_job *job) {
+void lam_dedup_start(lam_dedup_job *job, lam_stage *stage) {
+  job->stage = stage;
+  job->texts = lam_store_make(stage, stage->share * TEXT_SHARES);
+  job->ids = lam_store_make(stage, stage->share * ID_SHARES);
+}
+
+lam_status lam_dedup_prepare(lam_dedup_job *job, int64_t rows) {
+  lam_stage *stage = job->stage;
+  if (rows > MOST_ROWS)
+    return LAM_FAIL(stage->error, LAM_ERROR_UNSUPPORTED, "dedup takes at most %" PRId64 " rows",
+                    MOST_ROWS);
+  LAM_TRY(lam_forest_open(stage, rows, &job->forest));
+  LAM_TRY(lam_vector_make_set(stage, &job->linked, rows));
+  LAM_TRY(lam_vector_make_set(stage, &job->dropped, rows));
+  job->common.shingling = shingling_of(job);
+  job->common.row_bits = lam_bit_width((uint64_t)rows);
+  job->common.threshold = job->options.threshold;
+  job->common.linked = job->linked.data;
+  job->common.set = job->dropped.data;
+  job->links = lam_sorter_make(stage, 2 * job->common.row_bits);
+  return LAM_OK;
+}
+
+void lam_dedup_set_dropped(lam_dedup_job *job, const uint64_t *set, int64_t rows) {
+  lam_ops *ops = &job->stage->ops;
+  job->common.set = job->dropped.data;
+  ops->backend->put(ops, job->common.set, set, lam_divide_up(rows, LAM_WORD_BITS) * LAM_WORD);
+}
+
+void lam_dedup_clear(lam_dedup_job *job) {
+  lam_stage *stage = job->stage;
+  lam_pass_close(&job->pass);
+  lam_store_clear(&job->texts);
+  lam_store_clear(&job->ids);
+  lam_forest_close(&job->forest);
+  lam_vector_clear(stage, &job->linked);
+  lam_vector_clear(stage, &job->dropped);
+  lam_sorter_clear(&job->buckets);
+  lam_sorter_clear(&job->waiting);
+  lam_sorter_clear(&job->links);
+}
+
+static lam_status read_columns(lam_dedup_job *job) {
   lam_stage *stage = job->stage;
   const lam_dedup_options *options = &job->options;
   bool needs_ids = options->id && (options->groups || options->pairs);
   lam_stage_phase(stage, "read");
-  job->texts = lam_store_make(stage, stage->share * TEXT_SHARES);
-  job->ids = lam_store_make(stage, stage->share * ID_SHARES);
   /* A column that is misspelt, or cannot be written, is reported before the long work. */
   LAM_TRY(lam_pass_open(stage, job->input, (lam_names){0}, &job->pass));
   lam_pass_close(&job->pass);
@@ -61,24 +101,13 @@ static lam_status start(lam_dedup_job *job) {
   int64_t rows = job->texts.rows;
   if (needs_ids && job->ids.rows != rows)
     return LAM_FAIL(stage->error, LAM_ERROR_INVALID, "the input changed between two passes");
-  if (rows > MOST_ROWS)
-    return LAM_FAIL(stage->error, LAM_ERROR_UNSUPPORTED, "dedup takes at most %" PRId64 " rows",
-                    MOST_ROWS);
   stage->summary.rows_in = rows - job->common.against_rows;
-  LAM_TRY(lam_forest_open(stage, rows, &job->forest));
-  LAM_TRY(lam_vector_make_set(stage, &job->linked, rows));
-  LAM_TRY(lam_vector_make_set(stage, &job->dropped, rows));
-  job->common.shingling = shingling_of(job);
-  job->common.row_bits = lam_bit_width((uint64_t)rows);
-  job->common.threshold = options->threshold;
-  job->common.linked = job->linked.data;
-  job->common.set = job->dropped.data;
-  job->links = lam_sorter_make(stage, 2 * job->common.row_bits);
-  return LAM_OK;
+  job->keeps_links = job->needs_all_links = options->pairs != NULL;
+  return lam_dedup_prepare(job, rows);
 }
 
 static lam_status deduplicate(lam_dedup_job *job) {
-  LAM_TRY(start(job));
+  LAM_TRY(read_columns(job));
   LAM_TRY(lam_dedup_link_equal(job));
   if (!job->options.exact)
     LAM_TRY(lam_dedup_link_near(job));
@@ -93,17 +122,9 @@ static lam_status deduplicate(lam_dedup_job *job) {
 
 static lam_status run(lam_stage *stage, void *state) {
   lam_dedup_job *job = state;
-  job->stage = stage;
+  lam_dedup_start(job, stage);
   lam_status status = deduplicate(job);
-  lam_pass_close(&job->pass);
-  lam_store_clear(&job->texts);
-  lam_store_clear(&job->ids);
-  lam_forest_close(&job->forest);
-  lam_vector_clear(stage, &job->linked);
-  lam_vector_clear(stage, &job->dropped);
-  lam_sorter_clear(&job->buckets);
-  lam_sorter_clear(&job->waiting);
-  lam_sorter_clear(&job->links);
+  lam_dedup_clear(job);
   return status;
 }
 
@@ -113,6 +134,6 @@ lam_status lam_dedup(lam_context *context, const lam_batch_source *input,
   lam_dedup_job job = {.input = input, .output = output};
   if (options)
     job.options = *options;
-  LAM_TRY(check_options(&job.options, error));
+  LAM_TRY(lam_dedup_check_options(&job.options, error));
   return lam_stage_run(context, &job.options.stage, run, &job, summary, error);
 }

@@ -63,7 +63,7 @@ static lam_status add_links(lam_dedup_job *job, lam_pairs links, uint64_t *later
   LAM_TRY(LAM_TEMPORARY(job->stage, step.output, links.count));
   lam_run_note_links(job->stage, links.count, &step);
   LAM_TRY(lam_forest_link(&job->forest, (lam_pairs){step.output, links.count}));
-  return job->options.pairs ? lam_sorter_add(&job->links, links) : LAM_OK;
+  return job->keeps_links ? lam_sorter_add(&job->links, links) : LAM_OK;
 }
 
 static lam_dedup_step step_on(const lam_dedup_job *job, lam_sorted slice) {
@@ -79,7 +79,23 @@ static lam_status hash_texts(lam_dedup_job *job, lam_dedup_step *step, int64_t c
   LAM_TRY(LAM_ZEROED(job->stage, step->numbers, count));
   lam_team_hash_texts(job->stage, count, true, step);
   LAM_TRY(LAM_COLLECT(job->stage, list_hashes, count, step, &hashes));
-  return lam_sorter_add(&job->buckets, hashes);
+  return job->visit_hashes(job->visitor, (lam_sorted){hashes.items, .count = hashes.count});
+}
+
+lam_status lam_dedup_each_hash(lam_dedup_job *job, int64_t most,
+                               lam_status (*visit)(void *state, lam_sorted hashes), void *state) {
+  job->visit_hashes = visit;
+  job->visitor = state;
+  return each_range(job, most, hash_texts);
+}
+
+static lam_status sort_hashes(void *sorter, lam_sorted hashes) {
+  return lam_sorter_add(sorter, (lam_pairs){(lam_pair *)hashes.pairs, hashes.count});
+}
+
+lam_status lam_dedup_hash_rows(lam_dedup_job *job) {
+  job->buckets = lam_sorter_make(job->stage, LAM_WORD_BITS);
+  return lam_dedup_each_hash(job, job->stage->slice_items, sort_hashes, &job->buckets);
 }
 
 static lam_status compare_texts(lam_dedup_job *job, lam_dedup_step *step, int64_t count) {
@@ -93,23 +109,31 @@ static lam_status compare_texts(lam_dedup_job *job, lam_dedup_step *step, int64_
   return lam_sorter_add(&job->waiting, collisions);
 }
 
-static lam_status compare_with_firsts(void *state, lam_sorted slice) {
+lam_status lam_dedup_compare(lam_dedup_job *job, lam_pairs candidates) {
+  return each_pair(job, candidates, compare_texts);
+}
+
+/* Unpacked candidates are compared elsewhere. */
+static lam_status pair_with_firsts(void *state, lam_sorted slice) {
   lam_dedup_job *job = state;
   lam_dedup_step step = step_on(job, slice);
   lam_pairs pairs;
   LAM_TRY(LAM_COLLECT(job->stage, pair_with_first, slice.count, &step, &pairs));
-  return each_pair(job, pairs, compare_texts);
+  return step.is_unpacked ? lam_sorter_add(&job->waiting, pairs) : lam_dedup_compare(job, pairs);
+}
+
+lam_status lam_dedup_propose_firsts(lam_dedup_job *job) {
+  return lam_sorter_drain(&job->buckets, job->stage->slice_items, pair_with_firsts, job);
 }
 
 /* Rows that differ from the first with their hash go round again, among themselves. */
 lam_status lam_dedup_link_equal(lam_dedup_job *job) {
   lam_stage *stage = job->stage;
   lam_stage_phase(stage, "exact");
-  job->buckets = lam_sorter_make(stage, LAM_WORD_BITS);
-  LAM_TRY(each_range(job, stage->slice_items, hash_texts));
+  LAM_TRY(lam_dedup_hash_rows(job));
   while (job->buckets.total > 0) {
     job->waiting = lam_sorter_make(stage, LAM_WORD_BITS);
-    LAM_TRY(lam_sorter_drain(&job->buckets, stage->slice_items, compare_with_firsts, job));
+    LAM_TRY(lam_dedup_propose_firsts(job));
     job->buckets = job->waiting;
     job->waiting = (lam_sorter){0};
   }
@@ -176,7 +200,7 @@ static lam_status measure_overlaps(lam_dedup_job *job, lam_dedup_step *step, int
 static lam_status verify_candidates(void *state, lam_sorted slice) {
   lam_dedup_job *job = state;
   lam_dedup_step step = step_on(job, slice);
-  bool may_pass_over = !job->options.pairs && !job->forest.window_nodes;
+  bool may_pass_over = !job->needs_all_links && !job->forest.window_nodes;
   step.parents = may_pass_over ? job->forest.parents.data : NULL;
   step.wave = may_pass_over ? LAM_WAVE_FIRST : LAM_WAVE_ALL;
   for (; step.wave <= (may_pass_over ? LAM_WAVE_REST : LAM_WAVE_ALL); step.wave++) {
@@ -187,20 +211,30 @@ static lam_status verify_candidates(void *state, lam_sorted slice) {
   return LAM_OK;
 }
 
-lam_status lam_dedup_link_near(lam_dedup_job *job) {
-  lam_stage *stage = job->stage;
+lam_status lam_dedup_sign_rows(lam_dedup_job *job) {
   int64_t signing_bytes = LAM_BINS * (int64_t)sizeof(uint32_t) +
                           choose_bands(job->common.threshold).bands * SIGNING_BYTES_PER_BAND;
-  lam_stage_phase(stage, "sign");
-  job->buckets = lam_sorter_make(stage, LAM_BUCKET_BITS);
-  LAM_TRY(each_range(job, texts_at_once(stage, signing_bytes), sign_texts));
+  job->buckets = lam_sorter_make(job->stage, LAM_BUCKET_BITS);
+  return each_range(job, texts_at_once(job->stage, signing_bytes), sign_texts);
+}
 
+lam_status lam_dedup_propose_mates(lam_dedup_job *job) {
+  int64_t most_mates = job->stage->share / (int64_t)sizeof(lam_pair) / LAM_FULL_BUCKET;
+  return lam_sorter_drain(&job->buckets, lam_min(job->stage->slice_items, most_mates),
+                          propose_mates, job);
+}
+
+lam_status lam_dedup_verify(lam_dedup_job *job) {
+  return lam_sorter_drain(&job->waiting, job->stage->slice_items, verify_candidates, job);
+}
+
+lam_status lam_dedup_link_near(lam_dedup_job *job) {
+  lam_stage *stage = job->stage;
+  lam_stage_phase(stage, "sign");
+  LAM_TRY(lam_dedup_sign_rows(job));
   lam_stage_phase(stage, "bucket");
   job->waiting = lam_sorter_make(stage, 2 * job->common.row_bits);
-  int64_t most_mates = stage->share / (int64_t)sizeof(lam_pair) / LAM_FULL_BUCKET;
-  LAM_TRY(
-      lam_sorter_drain(&job->buckets, lam_min(stage->slice_items, most_mates), propose_mates, job));
-
+  LAM_TRY(lam_dedup_propose_mates(job));
   lam_stage_phase(stage, "verify");
-  return lam_sorter_drain(&job->waiting, stage->slice_items, verify_candidates, job);
+  return lam_dedup_verify(job);
 }

@@ -24,9 +24,8 @@ static lam_status make_ids(lam_dedup_job *job, const lam_field_step *fields, int
   return LAM_OK;
 }
 
-/* The last field is a number; those before it are rows. */
-static lam_status write_fields(lam_dedup_job *job, const lam_batch_sink *sink,
-                               lam_field_step *fields, int field_count, int64_t total) {
+lam_status lam_dedup_write_fields(lam_dedup_job *job, const lam_batch_sink *sink,
+                                  lam_field_step *fields, int field_count, int64_t total) {
   lam_stage *stage = job->stage;
   lam_mark mark = lam_stage_mark(stage);
   for (int64_t count, last = field_count - 1; total > 0; total -= count) {
@@ -47,10 +46,10 @@ static lam_status write_links(void *state, lam_sorted slice) {
   lam_dedup_job *job = state;
   lam_field_step fields[] = {[2] = {slice.pairs, .of_value = true, .mask = UINT64_MAX}};
   lam_dedup_fields(job, slice.pairs, fields);
-  return write_fields(job, job->options.pairs, fields, LAM_COUNT_OF(fields), slice.count);
+  return lam_dedup_write_fields(job, job->options.pairs, fields, LAM_COUNT_OF(fields), slice.count);
 }
 
-static lam_status favour_long_texts(lam_dedup_job *job, lam_pairs claims) {
+lam_status lam_dedup_favour_long_texts(lam_dedup_job *job, lam_pairs claims) {
   lam_mark mark = lam_stage_mark(job->stage);
   for (int64_t first = 0, count; first < claims.count; first += count) {
     lam_dedup_step step = job->common;
@@ -75,13 +74,14 @@ static lam_status add_claims(lam_dedup_job *job, int64_t first, int64_t *count) 
   LAM_TRY(LAM_TEMPORARY(stage, step.output, members.count));
   lam_run_rank_members(stage, members.count, &step);
   if (job->options.keep == LAM_KEEP_LONGEST)
-    LAM_TRY(favour_long_texts(job, (lam_pairs){step.output, members.count}));
+    LAM_TRY(lam_dedup_favour_long_texts(job, (lam_pairs){step.output, members.count}));
   LAM_TRY(lam_sorter_add(&job->waiting, (lam_pairs){step.output, members.count}));
   if (!job->options.groups)
     return LAM_OK;
   lam_field_step fields[] = {{step.output, .of_value = true, .mask = UINT64_MAX},
                              {step.output, .shift = LAM_HALF_BITS, .mask = UINT64_MAX}};
-  return write_fields(job, job->options.groups, fields, LAM_COUNT_OF(fields), members.count);
+  return lam_dedup_write_fields(job, job->options.groups, fields, LAM_COUNT_OF(fields),
+                                members.count);
 }
 
 typedef struct judging {
@@ -156,25 +156,34 @@ static lam_status open_output(lam_dedup_job *job) {
   return lam_result_open_as(job->stage, job->output, &schema);
 }
 
-lam_status lam_dedup_write(lam_dedup_job *job) {
-  lam_stage *stage = job->stage;
-  const lam_dedup_options *options = &job->options;
-  lam_result_column groups[] = {{"id", id_format(job)}, {"group", "l"}};
-  lam_result_column pairs[] = {
-      {"id_x", id_format(job)}, {"id_y", id_format(job)}, {"jaccard", "g"}};
-  lam_stage_phase(stage, "group");
-  if (options->groups)
-    LAM_TRY(lam_result_open(stage, options->groups, groups, LAM_COUNT_OF(groups)));
-  LAM_TRY(choose_survivors(job));
+lam_status lam_dedup_open_groups(lam_dedup_job *job) {
+  lam_result_column columns[] = {{"id", id_format(job)}, {"group", "l"}};
+  return lam_result_open(job->stage, job->options.groups, columns, LAM_COUNT_OF(columns));
+}
 
-  lam_stage_phase(stage, "write");
-  if (options->pairs) {
-    LAM_TRY(lam_result_open(stage, options->pairs, pairs, LAM_COUNT_OF(pairs)));
-    LAM_TRY(lam_sorter_drain(&job->links, stage->slice_items, write_links, job));
-  }
-  lam_store_clear(&job->ids);
-  LAM_TRY(lam_pass_open(stage, job->input, (lam_names){0}, &job->pass));
+lam_status lam_dedup_write_pairs(lam_dedup_job *job) {
+  lam_result_column columns[] = {
+      {"id_x", id_format(job)}, {"id_y", id_format(job)}, {"jaccard", "g"}};
+  LAM_TRY(lam_result_open(job->stage, job->options.pairs, columns, LAM_COUNT_OF(columns)));
+  return lam_sorter_drain(&job->links, job->stage->slice_items, write_links, job);
+}
+
+lam_status lam_dedup_write_survivors(lam_dedup_job *job) {
+  LAM_TRY(lam_pass_open(job->stage, job->input, (lam_names){0}, &job->pass));
   LAM_TRY(open_output(job));
   LAM_TRY(lam_pass_run(&job->pass, write_survivors, job));
-  return lam_pass_check_rows(&job->pass, stage->summary.rows_in);
+  return lam_pass_check_rows(&job->pass, job->stage->summary.rows_in);
+}
+
+lam_status lam_dedup_write(lam_dedup_job *job) {
+  lam_stage_phase(job->stage, "group");
+  if (job->options.groups)
+    LAM_TRY(lam_dedup_open_groups(job));
+  LAM_TRY(choose_survivors(job));
+
+  lam_stage_phase(job->stage, "write");
+  if (job->options.pairs)
+    LAM_TRY(lam_dedup_write_pairs(job));
+  lam_store_clear(&job->ids);
+  return lam_dedup_write_survivors(job);
 }

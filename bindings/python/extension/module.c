@@ -138,6 +138,10 @@ static PyMethodDef functions[] = {
     ENTRY(run_groupby),
     ENTRY(repays_gpu),
     ENTRY(check_output),
+    ENTRY(run_partition_step),
+    ENTRY(open_folder),
+    ENTRY(close_folder),
+    ENTRY(outline_schema),
     {0},
 };
 

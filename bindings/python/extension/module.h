@@ -123,4 +123,9 @@ FUNCTION(run_groupby);
 FUNCTION(repays_gpu);
 FUNCTION(check_output);
 
+FUNCTION(run_partition_step);
+FUNCTION(open_folder);
+FUNCTION(close_folder);
+FUNCTION(outline_schema);
+
 #endif

@@ -1,5 +1,8 @@
 """Read and write Parquet on CPUs and GPUs, as Arrow data."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from . import _lamella
 from ._contexts import MemoryUsage, device_count, memory_usage, trim
 from ._data import Batch, Column, Table
@@ -8,6 +11,17 @@ from ._groupby import groupby
 from ._read import ReadStats, Scan, read, scan
 from ._stages import Summary, components, dedup
 from ._write import WriteStats, write
+
+if TYPE_CHECKING:
+    from . import dask as dask
+else:
+
+    def __getattr__(name: str) -> object:
+        """`lamella.dask` needs Dask, so it is imported when it is first used."""
+        if name == "dask":
+            return importlib.import_module(".dask", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __version__ = _lamella.version()
 

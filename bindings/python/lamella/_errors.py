@@ -2,6 +2,9 @@
 
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from . import _lamella
 
@@ -51,8 +54,25 @@ def _with_keywords(message: str) -> str:
     return message.replace("(from=", "(format=")
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
 def warn(note: str) -> None:
-    warnings.warn(_with_keywords(note), DataWarning, stacklevel=4)
+    if (notes := _collected.get()) is None:
+        warnings.warn(_with_keywords(note), DataWarning, stacklevel=4)
+    else:
+        notes.append(note)
+
+
+@contextmanager
+def collect() -> Iterator[list[str]]:
+    """Gathers this thread's notes in place of warning of them."""
+    notes: list[str] = []
+    token = _collected.set(notes)
+    try:
+        yield notes
+    finally:
+        _collected.reset(token)
 
 
 def _make_exception(status: int, system_error: int, message: str) -> Exception:

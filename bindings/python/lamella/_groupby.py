@@ -11,7 +11,12 @@ from ._write import Output
 
 Aggregates = str | Sequence[str] | None
 FIRST_ROW = "__first_row"
-_WHOLE, _PARTIAL, _MERGE = range(3)
+WHOLE, PARTIAL, MERGE = range(3)
+Query = tuple[tuple[bytes, ...] | None, str | None]
+
+
+def make_query(by: _options.Names | None, agg: Aggregates) -> Query:
+    return _options.names(by), agg if agg is None or isinstance(agg, str) else ", ".join(agg)
 
 
 def _group(
@@ -23,7 +28,7 @@ def _group(
     options: StageOptions,
 ) -> Any:
     """The table if there are no `outputs`, and otherwise the summary."""
-    query = _options.names(by), agg if agg is None or isinstance(agg, str) else ", ".join(agg)
+    query = make_query(by, agg)
     run, source = start_run(inputs, options)
     with run:
         table = TableSink(run, options.get("device", "auto") != "auto")
@@ -68,7 +73,7 @@ def groupby(
     Without `output` the result is returned as a table. The other arguments are those of `dedup`.
     """
     outputs = None if output is None else [output]
-    result: Table | Summary = _group((_WHOLE, 0), inputs, outputs, by, agg, options)
+    result: Table | Summary = _group((WHOLE, 0), inputs, outputs, by, agg, options)
     return result
 
 
@@ -82,7 +87,7 @@ def partial_states(
     **options: Unpack[StageOptions],
 ) -> Summary:
     """`lam_groupby_partial`: writes one part's states, each to the partition that its key names."""
-    summary: Summary = _group((_PARTIAL, first_row), inputs, partitions, by, agg, options)
+    summary: Summary = _group((PARTIAL, first_row), inputs, partitions, by, agg, options)
     return summary
 
 
@@ -95,5 +100,5 @@ def merge_states(
     **options: Unpack[StageOptions],
 ) -> Summary:
     """`lam_groupby_merge`: writes one partition's groups, with FIRST_ROW as the last column."""
-    summary: Summary = _group((_MERGE, 0), partition, [output], by, agg, options)
+    summary: Summary = _group((MERGE, 0), partition, [output], by, agg, options)
     return summary

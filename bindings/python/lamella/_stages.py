@@ -90,7 +90,9 @@ class _Sink:
             _lamella.check_output(self._target, options.get("overwrite", False))
 
     def open(self, schema: object, group_bytes: int) -> None:
-        self._options["row_group_bytes"] = self._options.get("row_group_bytes") or group_bytes
+        self._options["row_group_bytes"] = (
+            self._options.get("row_group_bytes") or group_bytes or None
+        )
         options = _writer_options(self._options)
         self._writer = _lamella.open_writer(self._context, schema, self._target, options)
 
@@ -98,7 +100,7 @@ class _Sink:
         _lamella.writer_write(self._writer, batch, False)
 
     def finish(self) -> None:
-        _finish(self._writer, False)
+        self.counts = _finish(self._writer, False)
 
     def close(self) -> None:
         if self._writer is not None:
@@ -156,6 +158,14 @@ class _Run(ExitStack):
         return Summary(*counts, seconds, device_name(self._gpu))
 
 
+def dedup_rule(exact: bool, threshold: float, shingle: int, keep: str) -> tuple[object, ...]:
+    if keep not in ("first", "longest"):
+        raise ValueError(f'keep must be "first" or "longest", not {keep!r}')
+    if not threshold > 0:
+        raise ValueError(f"threshold must be from 0.05 to 1, not {threshold}")
+    return exact, threshold, _options.count("shingle", shingle), keep == "longest"
+
+
 def dedup(
     inputs: Inputs,
     output: Output,
@@ -184,15 +194,11 @@ def dedup(
 
     The other arguments are those of `read` and `write`.
     """
-    if keep not in ("first", "longest"):
-        raise ValueError(f'keep must be "first" or "longest", not {keep!r}')
-    if not threshold > 0:
-        raise ValueError(f"threshold must be from 0.05 to 1, not {threshold}")
+    rule = dedup_rule(exact, threshold, shingle, keep)
     with _Run(inputs, options) as run:
         unfiltered = ReadOptions.__optional_keys__ - {"filter", "row_ranges", "rejects"}
         sources = run.input, None if against is None else run.source(against, unfiltered)
         sinks = run.sink(output), run.sink(groups, False), run.sink(pairs, False)
-        rule = exact, threshold, _options.count("shingle", shingle), keep == "longest"
         return run.summary(_lamella.run_dedup(*run.arguments, sources, sinks, text, id, *rule))
 
 

@@ -90,10 +90,12 @@ typedef struct lam_field_step {
   const lam_span *from;
   int64_t *numbers;
   lam_span *spans;
+  uint64_t plus; /* added to the run of bits */
 } lam_field_step;
 
 LAM_RULE uint64_t lam_field_of(const lam_field_step *step, int64_t i) {
-  return (step->of_value ? step->pairs[i].value : step->pairs[i].key) >> step->shift & step->mask;
+  uint64_t word = step->of_value ? step->pairs[i].value : step->pairs[i].key;
+  return (word >> step->shift & step->mask) + step->plus;
 }
 
 LAM_STEP_RULE(pick_field, lam_field_step) {

@@ -26,6 +26,7 @@ typedef struct lam_dedup_step {
   uint64_t *parents; /* of the whole forest, to pass over rows that are connected; or NULL */
   int32_t wave;
   int32_t row_bits;
+  bool is_unpacked; /* a candidate is then a pair of the earlier and the later row */
   double threshold;
   lam_pair *output;
 } lam_dedup_step;
@@ -40,6 +41,12 @@ LAM_RULE uint64_t lam_first_row(const lam_dedup_step *step, uint64_t key) {
 
 LAM_RULE uint64_t lam_second_row(const lam_dedup_step *step, uint64_t key) {
   return key & lam_low_bits(step->row_bits);
+}
+
+LAM_RULE lam_pair lam_candidate(const lam_dedup_step *step, uint64_t row, uint64_t mate,
+                                uint64_t value) {
+  lam_pair packed = {lam_two_rows(step, row, mate), value}, unpacked = {mate, row};
+  return step->is_unpacked ? unpacked : packed;
 }
 
 /* How many sorted pairs before item `i` have its key. */
@@ -74,9 +81,9 @@ LAM_STEP_RULE(list_hashes, lam_dedup_step) {
 /* Each row with the first that has its hash, and that hash. */
 LAM_STEP_RULE(pair_with_first, lam_dedup_step) {
   int64_t rank = lam_rank_in_run(step, i);
-  lam_emit_if(&step->emitter, i, rank > 0,
-              lam_two_rows(step, step->pairs[i].value, step->pairs[i - rank].value),
-              step->pairs[i].key);
+  lam_pair pair =
+      lam_candidate(step, step->pairs[i].value, step->pairs[i - rank].value, step->pairs[i].key);
+  lam_emit_if(&step->emitter, i, rank > 0, pair.key, pair.value);
 }
 
 LAM_STEP_RULE(list_collisions, lam_dedup_step) {
@@ -135,8 +142,7 @@ LAM_STEP_RULE(pair_with_mates, lam_dedup_step) {
   lam_pair *mates = lam_emit_many(&step->emitter, i, count);
   for (int64_t mate = 0; mates && mate < count; mate++) {
     uint64_t row = step->pairs[i - (mate == 0 ? back : mate)].value;
-    lam_pair candidate = {lam_two_rows(step, step->pairs[i].value, row), 0};
-    mates[mate] = candidate;
+    mates[mate] = lam_candidate(step, step->pairs[i].value, row, 0);
   }
   if (mates && rank == LAM_FULL_BUCKET + 1)
     lam_atomic_add(step->numbers, 1);
