@@ -68,7 +68,7 @@ pkginclude_HEADERS = include/lamella/arrow.h include/lamella/context.h include/l
   include/lamella/partitions.h \
   include/lamella/batches.h include/lamella/reader.h include/lamella/stages.h \
   include/lamella/status.h include/lamella/table.h include/lamella/writer.h
-pkginclude_HEADERS += include/lamella/groupby.h
+pkginclude_HEADERS += include/lamella/graphs.h include/lamella/groupby.h
 pkgconfig_DATA = lamella.pc
 
 libcommon_la_SOURCES = $(library_sources)

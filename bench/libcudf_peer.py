@@ -87,3 +87,43 @@ def peak_bytes(work: Any) -> int:
     finally:
         rmm.mr.set_current_device_resource(POOL)
     return int(counter.allocation_counts.peak_bytes)
+
+
+class _Values:
+    """Keeps a column alive for a tensor."""
+
+    def __init__(self, column: Any) -> None:
+        kinds = {plc.TypeId.INT32: "<i4", plc.TypeId.INT64: "<i8", plc.TypeId.FLOAT64: "<f8"}
+        self.column = column
+        self.__cuda_array_interface__ = {
+            "shape": (column.size(),),
+            "typestr": kinds[column.type().id()],
+            "data": (column.data().ptr, False),
+            "version": 2,
+        }
+
+
+def to_tensor(column: Any) -> Any:
+    import torch
+
+    return torch.as_tensor(_Values(column), device="cuda")
+
+
+def grouping(keys: list[Any], requests: list[tuple[str, Any]]) -> Callable[[], list[Any]]:
+    """Takes tensors or Arrow arrays, and a function's name for each column of values."""
+
+    def column(data: Any) -> Any:
+        if isinstance(data, pa.Array):
+            return plc.Column.from_arrow(data)
+        return plc.Column.from_cuda_array_interface(data)
+
+    table = plc.Table([column(key) for key in keys])
+    values = [(getattr(plc.aggregation, name), column(data)) for name, data in requests]
+
+    def work() -> list[Any]:
+        asked = [plc.groupby.GroupByRequest(data, [function()]) for function, data in values]
+        found, results = plc.groupby.GroupBy(table, plc.types.NullPolicy.INCLUDE).aggregate(asked)
+        DEFAULT_STREAM.synchronize()
+        return [*found.columns(), *(result.columns()[0] for result in results)]
+
+    return work

@@ -7,6 +7,7 @@
 #include <lamella/context.h>
 #include <lamella/file.h>
 #include <lamella/filter.h>
+#include <lamella/graphs.h>
 #include <lamella/groupby.h>
 #include <lamella/io.h>
 #include <lamella/partitions.h>

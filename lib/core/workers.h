@@ -32,8 +32,8 @@ void lam_workers_destroy(lam_workers *workers);
 lam_status lam_workers_loop(lam_workers *workers, int64_t count, int64_t width, lam_work work,
                             void *state, lam_error *error);
 
-/* Queues `work(state, 0)`. The task stays in place until lam_task_wait has returned, which is not
- * called from another task. */
+/* Queues `work(state, 0)`. The task stays in place until lam_task_wait has returned, which another
+ * task calls only if this one waits for no task itself. */
 void lam_task_start(lam_workers *workers, lam_task *task, lam_work work, void *state);
 lam_status lam_task_wait(lam_workers *workers, lam_task *task, lam_error *error);
 

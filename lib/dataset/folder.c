@@ -31,7 +31,8 @@ static lam_status walk(const char *path, visitor visit, lam_error *error) {
 static bool is_own_file(const FTSENT *entry) {
   static const char *const patterns[] = {
       "part[-.]+([0-9])?(-*)?(.*).@(parquet|csv|tsv|jsonl|json)?(.gz|.zst)",
-      "data_+([0-9]).parquet", "_@(SUCCESS|metadata|common_metadata)", ".@(part-*|_SUCCESS).crc"};
+      "data_+([0-9]).parquet", "batch=+([0-9])-+([0-9]).parquet",
+      "_@(SUCCESS|metadata|common_metadata)", ".@(part-*|_SUCCESS).crc"};
   for (int index = 0; index < LAM_COUNT_OF(patterns); index++)
     if (fnmatch(patterns[index], entry->fts_name, FNM_EXTMATCH) == 0)
       return true;

@@ -224,22 +224,26 @@ lam_status lam_result_open_with(lam_stage *stage, const lam_batch_sink *sink,
   return lam_result_open_as(stage, sink, &schema);
 }
 
+lam_status lam_result_export(lam_stage *stage, const lam_array *array,
+                             struct ArrowDeviceArray *arrow) {
+  bool on_device = stage->ops.backend->on_device;
+  *arrow =
+      (struct ArrowDeviceArray){.device_type = on_device ? ARROW_DEVICE_CUDA : ARROW_DEVICE_CPU,
+                                .device_id = on_device ? stage->context->options.device_index : -1};
+  LAM_TRY(lam_stage_wait(stage));
+  return lam_array_export(array, &arrow->array, stage->error);
+}
+
 lam_status lam_result_write(lam_stage *stage, const lam_batch_sink *sink, lam_array *columns,
                             int64_t count, lam_status status) {
   lam_array batch = {.length = count ? columns->length : 0,
                      .part_count = 1,
                      .child_count = count,
                      .children = columns};
-  bool on_device = stage->ops.backend->on_device;
-  struct ArrowDeviceArray arrow = {.device_type = on_device ? ARROW_DEVICE_CUDA : ARROW_DEVICE_CPU,
-                                   .device_id =
-                                       on_device ? stage->context->options.device_index : -1};
-  lam_status waited =
-      stage->ops.backend->wait_ops(&stage->ops, status == LAM_OK ? stage->error : NULL);
-  status = status == LAM_OK ? waited : status;
-  if (status == LAM_OK && batch.length > 0)
-    status = lam_array_export(&batch, &arrow.array, stage->error);
-  lam_array_release(&batch);
+  struct ArrowDeviceArray arrow = {0};
+  if (status == LAM_OK)
+    status = batch.length > 0 ? lam_result_export(stage, &batch, &arrow) : lam_stage_wait(stage);
+  lam_arrays_release(stage, &batch, 1);
   LAM_TRY(status);
   return arrow.array.release ? sink->write(sink->state, &arrow, stage->error) : LAM_OK;
 }

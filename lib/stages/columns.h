@@ -78,6 +78,10 @@ lam_status lam_result_open_with(lam_stage *stage, const lam_batch_sink *sink,
                                 const lam_result_column *columns, const char *const *metadata,
                                 int64_t count);
 
+/* Waits for the steps, and gives an array with holds of its own. */
+lam_status lam_result_export(lam_stage *stage, const lam_array *array,
+                             struct ArrowDeviceArray *arrow);
+
 /* Writes the columns if `status`, that of making them, is good. It releases them in either case. */
 lam_status lam_result_write(lam_stage *stage, const lam_batch_sink *sink, lam_array *columns,
                             int64_t count, lam_status status);

@@ -39,8 +39,6 @@ void lam_id_map_freeze(lam_id_map *map) {
 }
 
 void lam_id_map_clear(lam_id_map *map) {
-  if (!map->stage)
-    return;
   lam_id_map_freeze(map);
   lam_vector_clear(map->stage, &map->owned);
   lam_arena_clear(&map->records);

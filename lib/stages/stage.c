@@ -172,9 +172,10 @@ lam_status lam_vector_make_set(lam_stage *stage, lam_vector *vector, int64_t cou
 void lam_vector_clear(lam_stage *stage, lam_vector *vector) {
   if (!vector->buffer)
     return;
-  stage->ops.backend->wait_ops(&stage->ops, NULL);
+  if (stage)
+    stage->ops.backend->wait_ops(&stage->ops, NULL);
   /* The pool would keep a block that nothing is going to ask for again. */
-  bool is_large = !stage->keeps_blocks && vector->buffer->capacity >= WORTH_TRIMMING;
+  bool is_large = stage && !stage->keeps_blocks && vector->buffer->capacity >= WORTH_TRIMMING;
   lam_buffer_release(vector->buffer);
   if (is_large)
     lam_pool_trim(stage->context->pool);

@@ -101,7 +101,7 @@ lam_status lam_vector_reserve(lam_stage *stage, lam_vector *vector, int64_t size
 /* An empty set for the numbers below `count`. */
 lam_status lam_vector_make_set(lam_stage *stage, lam_vector *vector, int64_t count);
 
-/* Waits for the steps first. */
+/* Waits for the steps first, unless the stage has ended and is NULL. */
 void lam_vector_clear(lam_stage *stage, lam_vector *vector);
 
 #endif

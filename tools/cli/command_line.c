@@ -7,6 +7,8 @@
 
 #define USAGE(error, ...) LAM_FAIL((error), LAM_ERROR_ARGUMENT, __VA_ARGS__)
 
+enum { USUAL_BATCH_SIZE = 512 };
+
 /* The array has room for the next power of two. */
 static lam_status add_name(lam_names *list, const char *name, lam_error *error) {
   const char **names = (const char **)list->names;
@@ -140,12 +142,14 @@ static lam_status check_request(request *asked, lam_error *error) {
     return USAGE(error, "devices takes no input");
   if (bit != DEVICES && asked->inputs.count == 0)
     return USAGE(error, "%s needs an input", asked->command->name);
-  if (bit == INSPECT && asked->inputs.count > 1)
-    return USAGE(error, "inspect takes one input");
+  if (bit & (INSPECT | BLOCKS) && asked->inputs.count > 1)
+    return USAGE(error, "%s takes one input", asked->command->name);
   if (bit == CONVERT && !asked->output)
     return USAGE(error, "convert needs an output: -o OUT");
   if (bit & (DEDUP | COMPONENTS | GROUPBY))
     LAM_TRY(check_stage_request(asked, error));
+  if (bit == SAMPLE)
+    LAM_TRY(check_sample_request(asked, error));
   if (asked->text.rejects && asked->output && strcmp(asked->text.rejects, asked->output) == 0)
     return USAGE(error, "two results cannot both go to %s", asked->output);
   LAM_TRY(lam_text_options_check(&asked->text, error));
@@ -161,6 +165,7 @@ lam_status parse_command_line(int count, char **arguments, request *asked, lam_e
                      .target.format = NOT_GIVEN,
                      .text.skipped_lines = NOT_GIVEN,
                      .limit = NOT_GIVEN,
+                     .sample.options.batch_size = USUAL_BATCH_SIZE,
                      .device.is_automatic = true};
   bool takes_options = true;
   for (char **next = arguments + (count > 0); *next;) {
@@ -193,6 +198,8 @@ void clear_request(request *asked) {
   free((void *)asked->stage.aggregates.names);
   free((void *)asked->stage.groupby.by.names);
   free((void *)asked->stage.groupby.aggregates);
+  free((void *)asked->sample.seeds.names);
+  free((void *)asked->sample.hops.names);
   free((void *)asked->inputs.names);
   free((void *)asked->reader.columns.names);
   free((void *)asked->reader.binary_columns.names);

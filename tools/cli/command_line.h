@@ -20,7 +20,9 @@ enum command_bit {
   DEVICES = 16,
   DEDUP = 32,
   COMPONENTS = 64,
-  GROUPBY = 128
+  GROUPBY = 128,
+  SAMPLE = 256,
+  BLOCKS = 512
 };
 
 typedef struct request request;
@@ -42,6 +44,12 @@ typedef struct stage_request {
   const char *threshold, *groups, *pairs, *link_if;
 } stage_request;
 
+typedef struct sample_request {
+  lam_sample_options options;
+  lam_names seeds, hops;
+  int32_t fanouts[LAM_MOST_HOPS];
+} sample_request;
+
 /* Strings point into argv; the arrays belong to the request. */
 struct request {
   const command *command;
@@ -62,6 +70,7 @@ struct request {
   int64_t limit;
   lam_inspect_options inspect;
   stage_request stage;
+  sample_request sample;
 };
 
 /* The table ends with a command without a name. */
@@ -71,6 +80,7 @@ extern const command commands[];
 lam_status parse_command_line(int count, char **arguments, request *asked, lam_error *error);
 void clear_request(request *asked);
 lam_status check_stage_request(request *asked, lam_error *error);
+lam_status check_sample_request(request *asked, lam_error *error);
 
 /* Of one command, or of the program if it is NULL. */
 void put_help(const command *topic, lam_output *out);
@@ -81,6 +91,8 @@ lam_status run_cat(const request *asked, lam_error *error);
 lam_status run_dedup(const request *asked, lam_error *error);
 lam_status run_components(const request *asked, lam_error *error);
 lam_status run_groupby(const request *asked, lam_error *error);
+lam_status run_sample(const request *asked, lam_error *error);
+lam_status run_blocks(const request *asked, lam_error *error);
 lam_status run_inspect(const request *asked, lam_error *error);
 lam_status run_verify(const request *asked, lam_error *error);
 lam_status run_devices(const request *asked, lam_error *error);

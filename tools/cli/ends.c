@@ -35,6 +35,13 @@ lam_status open_dataset(job *work, lam_names paths, lam_dataset **dataset, lam_e
   options.text.progress_state = work;
   if (dataset != &work->dataset)
     options.text.rejects = NULL;
+  /* Seeds are another table than the edges, and need not be in their format. */
+  if (dataset != &work->dataset && asked->command->bit == SAMPLE) {
+    options.text.types = NULL;
+    if (lam_format_of_path(paths.names[0]) != LAM_FORMAT_PARQUET ||
+        strstr(paths.names[0], ".parquet"))
+      options.format = NOT_GIVEN;
+  }
   lam_dataset_input *inputs = calloc((size_t)paths.count, sizeof *inputs);
   if (!inputs)
     return LAM_FAIL_MEMORY(error);

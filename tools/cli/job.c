@@ -44,7 +44,7 @@ static lam_status make_context(job *work, bool may_choose_gpu, lam_error *error)
 static lam_status list_inputs(job *work, lam_error *error) {
   const request *asked = work->asked;
   int format = asked->command->bit & (INSPECT | VERIFY) ? LAM_FORMAT_PARQUET : asked->from;
-  for (int64_t index = 0; index < asked->inputs.count; index++)
+  for (int64_t index = 0; asked->command->bit != BLOCKS && index < asked->inputs.count; index++)
     LAM_TRY(lam_paths_add(&work->paths, asked->inputs.names[index], format, error));
   return LAM_OK;
 }

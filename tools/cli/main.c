@@ -25,6 +25,12 @@ const command commands[] = {
     {"groupby", GROUPBY, "IN... -o OUT", "Aggregate the rows that have the same keys", run_groupby,
      "  lamella groupby sales/ --by shop,day --agg 'count(*), sum(total) as revenue' -o "
      "days.csv\n"},
+    {"sample", SAMPLE, "IN... -o DIR", "Sample a graph's mini-batches from a table of edges",
+     run_sample,
+     "  lamella sample edges/ --source a --target b --seeds train.csv --fanout 10,10 -o "
+     "samples/\n"},
+    {"blocks", BLOCKS, "DIR", "Check and describe the mini-batches of a folder of samples",
+     run_blocks, "  lamella blocks samples/ --json\n"},
     {"devices", DEVICES, "", "List the CPU and the GPUs", run_devices, NULL},
     {0},
 };

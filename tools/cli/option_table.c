@@ -4,9 +4,11 @@
 #include <stdio.h>
 
 #define AT(member) offsetof(request, member)
-#define WRITERS (CONVERT | DEDUP | COMPONENTS | GROUPBY)
+#define TABLE_WRITERS (CONVERT | DEDUP | COMPONENTS | GROUPBY)
+#define WRITERS (TABLE_WRITERS | SAMPLE)
 #define READERS (WRITERS | CAT)
 #define DECODERS (READERS | VERIFY)
+#define EVERYONE (DECODERS | INSPECT | BLOCKS | DEVICES)
 
 enum { MOST_THREADS = 1024, NAME_WIDTH = 28 };
 
@@ -20,8 +22,8 @@ const option option_table[] = {
     {"--format", "NAME", CAT, OPTION_CHOICE, AT(style),
      "table (the default), csv, tsv, jsonl or json", .choices = style_names},
     {"--limit", "N", CAT, OPTION_COUNT, AT(limit), "print at most N rows", .most = INT64_MAX},
-    {"--json", NULL, INSPECT, OPTION_FLAG, AT(inspect.json),
-     .help = "as JSON, with each chunk's statistics"},
+    {"--json", NULL, INSPECT | BLOCKS, OPTION_FLAG, AT(inspect.json),
+     .help = "as JSON, with each chunk's statistics, or each mini-batch"},
     {"--pages", NULL, INSPECT, OPTION_FLAG, AT(inspect.pages), .help = "list every page"},
     {"--raw", NULL, INSPECT, OPTION_FLAG, AT(inspect.raw),
      .help = "dump every Thrift field, unknown ones included"},
@@ -41,16 +43,28 @@ const option option_table[] = {
     {"--pairs", "FILE", DEDUP, OPTION_TEXT, AT(stage.pairs), .help = "write the links"},
     {"--id", "COL", DEDUP, OPTION_TEXT, AT(stage.dedup.id),
      .help = "what those two call a row (its position)"},
-    {"--source", "COL", COMPONENTS, OPTION_TEXT, AT(stage.components.source),
-     .help = "the id at one end of each edge"},
-    {"--target", "COL", COMPONENTS, OPTION_TEXT, AT(stage.components.target),
-     .help = "the id at the other end"},
+    {"--source", "COL", COMPONENTS | SAMPLE, OPTION_TEXT, AT(stage.components.source),
+     .help = "the id where each edge starts"},
+    {"--target", "COL", COMPONENTS | SAMPLE, OPTION_TEXT, AT(stage.components.target),
+     .help = "the id where it ends"},
     {"--link-if", "EXPR", COMPONENTS, OPTION_TEXT, AT(stage.link_if),
      .help = "a row that fails this links nothing, but its ids appear"},
     {"--by", "A,B", GROUPBY, OPTION_NAMES, AT(stage.groupby.by),
      .help = "the keys; without any, all rows are one group"},
     {"--agg", "LIST", GROUPBY, OPTION_PATHS, AT(stage.aggregates),
      .help = "count(*), count(distinct COL), sum, min, max, mean, variance, stddev"},
+    {"--seeds", "FILE", SAMPLE, OPTION_PATHS, AT(sample.seeds),
+     .help = "its first column has the nodes to start from, in order"},
+    {"--fanout", "N,N", SAMPLE, OPTION_NAMES, AT(sample.hops),
+     .help = "for each hop, the most incoming edges of a node; -1 for all"},
+    {"--batch-size", "N", SAMPLE, OPTION_COUNT, AT(sample.options.batch_size),
+     "the seeds in a mini-batch (512)", .least = 1, .most = LAM_MOST_BATCH_SEEDS},
+    {"--seed", "N", SAMPLE, OPTION_COUNT, AT(sample.options.seed), "fixes the random numbers (0)",
+     .most = INT64_MAX},
+    {"--batches-per-file", "N", SAMPLE, OPTION_COUNT, AT(sample.options.batches_per_file),
+     "by default, as many as can have 16 million edges", .least = 1, .most = INT32_MAX},
+    {"--edge-ids", NULL, SAMPLE, OPTION_FLAG, AT(sample.options.writes_edge_ids),
+     .help = "also write each edge's row"},
 
     {"--from", "FORMAT", READERS, OPTION_CHOICE, AT(from),
      "the input's format, whatever its extension", .choices = lam_file_format_names},
@@ -86,11 +100,11 @@ const option option_table[] = {
     {"--rejects", "FILE", READERS, OPTION_TEXT, AT(text.rejects),
      .help = "set aside the lines that cannot be read, and go on"},
 
-    {"--partition-by", "COL", WRITERS, OPTION_NAMES, AT(target.partition_by),
+    {"--partition-by", "COL", TABLE_WRITERS, OPTION_NAMES, AT(target.partition_by),
      .help = "write a folder, with one COL=VALUE folder for each value"},
-    {"--file-bytes", "SIZE", WRITERS, OPTION_SIZE, AT(target.file_bytes),
+    {"--file-bytes", "SIZE", TABLE_WRITERS, OPTION_SIZE, AT(target.file_bytes),
      .help = "write a folder of files of about this size"},
-    {"--to", "FORMAT", WRITERS, OPTION_CHOICE, AT(target.format),
+    {"--to", "FORMAT", TABLE_WRITERS, OPTION_CHOICE, AT(target.format),
      "parquet, csv, tsv, jsonl or json, whatever the extension", .choices = lam_file_format_names},
     {"--compression", "NAME", WRITERS, OPTION_CHOICE, AT(target.writer.compression),
      "snappy (the default), zstd, lz4, gzip, brotli or none", .choices = lam_compression_names},
@@ -121,15 +135,15 @@ const option option_table[] = {
     {"--keep-formulas", NULL, READERS, OPTION_FLAG, AT(target.keeps_formulas),
      .help = "in CSV, put no ' before text that a spreadsheet would run"},
 
-    {"--device", "NAME", DECODERS | INSPECT | DEVICES, OPTION_DEVICE, AT(device),
+    {"--device", "NAME", EVERYONE, OPTION_DEVICE, AT(device),
      .help = "auto (the default), cpu, cuda or cuda:N"},
-    {"--threads", "N", DECODERS | INSPECT | DEVICES, OPTION_COUNT, AT(threads),
-     "the default is one for each core", .least = 1, .most = MOST_THREADS},
-    {"--memory", "SIZE", DECODERS | INSPECT | DEVICES, OPTION_SIZE, AT(memory),
+    {"--threads", "N", EVERYONE, OPTION_COUNT, AT(threads), "the default is one for each core",
+     .least = 1, .most = MOST_THREADS},
+    {"--memory", "SIZE", EVERYONE, OPTION_SIZE, AT(memory),
      .help = "the most to allocate, on the host and on the GPU each"},
-    {"--scratch", "DIR", DECODERS | INSPECT | DEVICES, OPTION_TEXT, AT(scratch),
+    {"--scratch", "DIR", EVERYONE, OPTION_TEXT, AT(scratch),
      .help = "for piped input, and what outgrows --memory ($TMPDIR or /tmp)"},
-    {"--stats", NULL, DECODERS | INSPECT | DEVICES, OPTION_FLAG, AT(wants_stats),
+    {"--stats", NULL, EVERYONE, OPTION_FLAG, AT(wants_stats),
      .help = "end standard error with a line of JSON"},
     {0},
 };
@@ -158,7 +172,7 @@ void put_help(const command *topic, lam_output *out) {
     if (each->commands & topic->bit)
       lam_put_format(out, "  %-*s%s\n", NAME_WIDTH - 2, name, each->help);
   }
-  if (topic->bit != DEVICES)
+  if (!(topic->bit & (BLOCKS | DEVICES)))
     lam_put_text(out, "\n" INPUT_HELP);
   if (topic->examples)
     lam_put_format(out, "\nExamples:\n%s", topic->examples);

@@ -16,6 +16,8 @@ static lam_status open_input(stage_job *work, lam_error *error) {
 lam_status open_second_input(stage_job *work, lam_names paths, lam_error *error) {
   lam_reader_options options = work->files.asked->reader;
   options.filter = NULL;
+  if (work->files.asked->command->bit == SAMPLE)
+    options = (lam_reader_options){0};
   LAM_TRY(open_dataset(&work->files, paths, &work->second_dataset, error));
   return lam_batch_source_from_dataset(work->second_dataset, &options, &work->second, error);
 }
@@ -48,6 +50,8 @@ static void print_summary(const stage_job *work, double seconds) {
   if (work->files.asked->command->bit & (DEDUP | COMPONENTS))
     fprintf(stderr, "; %" PRId64 " groups, the largest of %" PRId64, summary->groups,
             summary->largest_group);
+  if (work->files.asked->command->bit == SAMPLE)
+    fprintf(stderr, "; %" PRId64 " mini-batches", summary->groups);
   if (summary->large_buckets > 0)
     fprintf(stderr, "; %" PRId64 " buckets too large to compare in full", summary->large_buckets);
   if (summary->scratch_bytes > 0)

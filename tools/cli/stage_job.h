@@ -21,6 +21,7 @@ typedef struct stage_job {
 lam_status run_stage(const request *asked, lam_status (*run)(stage_job *work, lam_error *error),
                      lam_error *error);
 
+/* The rows of --against, or the seeds. */
 lam_status open_second_input(stage_job *work, lam_names paths, lam_error *error);
 
 /* The first is the main one, which the writing options are for. A NULL path gives a NULL sink. */

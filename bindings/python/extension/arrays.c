@@ -122,7 +122,7 @@ static bool copy_node(const struct ArrowSchema *from, const char *own_name,
   return !from->dictionary || copy_node(from->dictionary, NULL, NULL, to->dictionary);
 }
 
-static PyObject *wrap_copy(const struct ArrowSchema *schema, const char *const *names) {
+PyObject *wrap_copy(const struct ArrowSchema *schema, const char *const *names) {
   struct ArrowSchema copy = {0};
   if (copy_node(schema, NULL, names, &copy))
     return wrap_schema(&copy);

@@ -65,9 +65,17 @@ void free_names(lam_names *names);
 /* NULL stands for LAM_FORMAT_BY_NAME. */
 bool parse_format(const char *option, const char *name, int *format);
 
+/* From the package's tuple of writer options. Free them also after a failure. */
+struct lam_target_options;
+bool parse_target_options(PyObject *tuple, struct lam_target_options *target);
+void free_target_options(struct lam_target_options *target);
+
 /* These take what they are given, also when they fail. */
 PyObject *wrap_schema(struct ArrowSchema *schema);
 PyObject *wrap_batch(struct ArrowDeviceArray *batch);
+
+/* `names`, unless NULL, are for the copy's children. */
+PyObject *wrap_copy(const struct ArrowSchema *schema, const char *const *names);
 
 struct ArrowSchema *unwrap_schema(PyObject *capsule);
 struct ArrowDeviceArray *unwrap_batch(PyObject *capsule);
@@ -116,6 +124,21 @@ FUNCTION(stream_next);
 FUNCTION(export_stream);
 
 FUNCTION(export_tensor);
+FUNCTION(import_tensor);
+
+FUNCTION(make_schema);
+FUNCTION(make_array);
+FUNCTION(join_arrays);
+FUNCTION(slice_array);
+FUNCTION(buffer_bytes);
+
+FUNCTION(create_index);
+FUNCTION(number_ids);
+FUNCTION(index_ids);
+FUNCTION(to_block);
+FUNCTION(open_blocks);
+FUNCTION(next_blocks);
+FUNCTION(run_sample);
 
 FUNCTION(run_components);
 FUNCTION(run_dedup);

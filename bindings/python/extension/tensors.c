@@ -1,4 +1,4 @@
-/* A flat column as a DLPack tensor. */
+/* A flat column as a DLPack tensor, and the reverse. */
 #include "module.h"
 
 #include <limits.h>
@@ -77,4 +77,45 @@ FUNCTION(export_tensor) {
                    .array = column->array};
   column->array.release = NULL;
   return capsule;
+}
+
+/* Only the members before `stride` exist in another library's tensor. */
+typedef struct borrowed {
+  const void *buffers[2];
+  tensor *given;
+} borrowed;
+
+static void release_borrowed(struct ArrowArray *array) {
+  borrowed *state = array->private_data;
+  if (state->given->delete)
+    state->given->delete (state->given);
+  free(state);
+  array->release = NULL;
+}
+
+/* Takes a tensor of one dimension. Gives it as an array, with its type's code and bits. */
+FUNCTION(import_tensor) {
+  PyObject *capsule;
+  tensor *given = PyArg_ParseTuple(arguments, "O", &capsule)
+                      ? PyCapsule_GetPointer(capsule, TENSOR_NAME)
+                      : NULL;
+  if (!given)
+    return NULL;
+  if (given->dimensions != 1 || given->lanes != 1)
+    return PyErr_Format(PyExc_ValueError, "a tensor must have one dimension, not %d",
+                        given->dimensions);
+  if (given->strides && given->strides[0] != 1 && given->shape[0] > 1)
+    return PyErr_Format(PyExc_BufferError, "the tensor is not contiguous");
+  borrowed *state = malloc(sizeof *state);
+  if (!state)
+    return PyErr_NoMemory();
+  *state =
+      (borrowed){{NULL, given->data ? (uint8_t *)given->data + given->byte_offset : NULL}, given};
+  PyCapsule_SetName(capsule, "used_" TENSOR_NAME);
+  struct ArrowDeviceArray column = {{given->shape[0], .n_buffers = 2, .buffers = state->buffers,
+                                     .release = release_borrowed, .private_data = state},
+                                    given->device_id,
+                                    .device_type = given->device_type};
+  int code = given->type_code, bits = given->bits;
+  return Py_BuildValue("Nii", wrap_batch(&column), code, bits);
 }

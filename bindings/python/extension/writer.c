@@ -84,7 +84,7 @@ static bool borrow_encodings(PyObject *tuple, lam_writer_options *options) {
 }
 
 /* The tuple is WriterOptions of the package. */
-static bool parse_options(PyObject *tuple, lam_target_options *target) {
+bool parse_target_options(PyObject *tuple, lam_target_options *target) {
   lam_writer_options *options = &target->writer;
   _Static_assert(sizeof(long long) == sizeof(int64_t), "the L format fills an int64_t");
   const char *compression, *format;
@@ -106,6 +106,12 @@ static bool parse_options(PyObject *tuple, lam_target_options *target) {
   options->compression = (lam_compression)choice;
   return borrow_encodings(encodings, options) && borrow_names(bloom, &options->bloom_columns) &&
          borrow_names(keys, &target->partition_by) && parse_format("to", format, &target->format);
+}
+
+void free_target_options(lam_target_options *target) {
+  free((void *)target->writer.encodings);
+  free_names(&target->writer.bloom_columns);
+  free_names(&target->partition_by);
 }
 
 /* Takes the schema. */
@@ -131,9 +137,7 @@ static void end_writing(writing *state) {
 static void destroy_writer(PyObject *capsule) {
   writing *state = PyCapsule_GetPointer(capsule, WRITER_NAME);
   end_writing(state);
-  free((void *)state->options.writer.encodings);
-  free_names(&state->options.writer.bloom_columns);
-  free_names(&state->options.partition_by);
+  free_target_options(&state->options);
   free(state);
 }
 
@@ -147,7 +151,8 @@ FUNCTION(open_writer) {
     free(state);
     return NULL;
   }
-  if (!start_user(&state->who, context, arguments) || !parse_options(given, &state->options) ||
+  if (!start_user(&state->who, context, arguments) ||
+      !parse_target_options(given, &state->options) ||
       !start_writer(state, unwrap_schema(schema), target))
     Py_CLEAR(capsule);
   return capsule;

@@ -65,7 +65,7 @@ def groupby(
 ) -> Table | Summary:
     """The keys and the aggregates of each group of rows, in order of first appearance.
 
-    inputs: what `read` takes, or an Arrow table or stream, in host or GPU memory.
+    inputs: what `read` takes, an Arrow table or stream, or tensors by name, in host or GPU memory.
     by: the key columns. Without any, all rows are one group.
     agg: as in SQL, such as "count(*), sum(v) as total", or a list of those. The functions are
         count, count(distinct), sum, min, max, mean, variance, stddev, var_pop and stddev_pop.

@@ -1,23 +1,19 @@
 """Arrow data in memory as a stage's input, and a table as its output."""
 
 import io
-from contextlib import closing
+from collections.abc import Mapping
 from typing import Any
 
-from . import _lamella
-from ._data import CPU, CUDA, Schema, Table, device_name
+from . import _lamella, _options
+from ._arrays import Chunks, arrow_chunks, is_arrow, tensor_chunks
+from ._data import Schema, Table, device_name
 from ._read import ReadOptions
 from ._stages import StageOptions, _Run
-from ._write import _batches, write
+from ._write import write
 
-_ARROW_METHODS = tuple(
-    f"__arrow_c_{kind}__" for kind in ("device_stream", "device_array", "stream", "array")
+_NOT_FOR_READING = frozenset(
+    ("device", "threads", "memory", "overwrite", "keep_formulas", "storage_options")
 )
-_NOT_FOR_READING = frozenset(("device", "threads", "memory"))
-
-
-def is_arrow(data: object) -> bool:
-    return any(hasattr(data, name) for name in _ARROW_METHODS)
 
 
 class ArrowSource:
@@ -58,32 +54,41 @@ class TableSink:
         self.table: Table = Collected(parts, self._schema, self._gpu)
 
 
-def start_run(inputs: Any, options: StageOptions) -> tuple[_Run, object]:
-    """A run and its source, for files or for Arrow data.
+def _tensor_table(tensors: Mapping[str, Any]) -> Chunks:
+    if not tensors or not all(hasattr(tensor, "__dlpack__") for tensor in tensors.values()):
+        raise TypeError("a mapping must hold tensors; make other data an Arrow table")
+    schemas, chunks, gpus = zip(*map(tensor_chunks, tensors.values()), strict=True)
+    arrays = tuple(array for (array,) in chunks)
+    if len(set(gpus)) > 1 or len({_lamella.batch_facts(array)[0] for array in arrays}) > 1:
+        raise ValueError("the tensors must have one length, and be on one device")
+    schema = _lamella.make_schema("+s", _options.names(tensors), schemas)
+    return Chunks(schema, [_lamella.join_arrays(arrays)], gpus[0])
 
-    Data is used where it is. It goes through Parquet in memory to reach a GPU, or a filter.
+
+def start_run(inputs: Any, options: StageOptions) -> tuple[_Run, object]:
+    """A run and its source, for files, for Arrow data, or for tensors by name.
+
+    Data is used where it is. It goes through Parquet in memory to another device, or a filter.
     """
-    if not is_arrow(inputs):
+    if isinstance(inputs, Mapping):
+        data = _tensor_table(inputs)
+        rows = _lamella.batch_facts(data.arrays[0])[0]
+    elif is_arrow(inputs):
+        data, rows = arrow_chunks(inputs), getattr(inputs, "num_rows", 0)
+    else:
         run = _Run(inputs, options)
         return run, run.input
     device = options.get("device", "auto")
+    gpu = data.gpu if device == "auto" else _lamella.parse_device(device)
+    options = options | {"device": device_name(gpu)}
     is_read = any(options.get(name) for name in ReadOptions.__optional_keys__ - _NOT_FOR_READING)
-    gpu = _lamella.parse_device(device)
-    schema, arrays, home = _batches(inputs, "cpu" if device == "cpu" else "auto")
-    options = options | {"device": device_name(home if gpu is None else gpu)}
-    if not is_read and gpu in (None, home):
-        rows = getattr(inputs, "num_rows", 0)
-        return _Run([], options), ArrowSource(schema, arrays, rows)
-    with closing(io.BytesIO()) as file:
-        write(_Once(schema, arrays, home), file, compression="none", device=device_name(home))
-        run = _Run(file.getvalue(), options)
+    if gpu == data.gpu and not is_read:
+        return _Run([], options), ArrowSource(data.schema, data.arrays, rows)
+    run = _Run(as_parquet(data), options)
     return run, run.input
 
 
-class _Once:
-    def __init__(self, schema: object, arrays: Any, gpu: int | None) -> None:
-        self._schema, self._arrays, self._gpu = schema, arrays, gpu
-
-    def __arrow_c_device_stream__(self) -> object:
-        device_type = CPU if self._gpu is None else CUDA
-        return _lamella.export_stream(lambda: self._schema, self._arrays, device_type)
+def as_parquet(data: Chunks) -> memoryview:
+    file = io.BytesIO()
+    write(data, file, compression="none")
+    return file.getbuffer()

@@ -2,13 +2,16 @@
 #ifndef LAM_RULES_STAGES_STEPS_H
 #define LAM_RULES_STAGES_STEPS_H
 
+#include "rules/stages/blocks.h"
 #include "rules/stages/columns.h"
 #include "rules/stages/components.h"
 #include "rules/stages/dedup.h"
 #include "rules/stages/forest.h"
 #include "rules/stages/id_map.h"
+#include "rules/stages/ids.h"
 #include "rules/stages/keys.h"
 #include "rules/stages/records.h"
+#include "rules/stages/sampling.h"
 #include "rules/stages/totals.h"
 
 #define LAM_EACH_STEP(DO)                                                                          \
@@ -50,6 +53,23 @@
   DO(write_heads, lam_record_step)                                                                 \
   DO(write_cells, lam_record_step)                                                                 \
   DO(read_cells, lam_record_step)                                                                  \
+  DO(check_ids, lam_ids_step)                                                                      \
+  DO(give_numbers, lam_ids_step)                                                                   \
+  DO(find_absent, lam_ids_step)                                                                    \
+  DO(list_edges, lam_graph_step)                                                                   \
+  DO(find_edge_starts, lam_graph_step)                                                             \
+  DO(list_seeds, lam_hop_step)                                                                     \
+  DO(count_draws, lam_hop_step)                                                                    \
+  DO(find_batch_edges, lam_hop_step)                                                               \
+  DO(draw_edges, lam_hop_step)                                                                     \
+  DO(start_next_hop, lam_hop_step)                                                                 \
+  DO(lay_out_hop, lam_hop_step)                                                                    \
+  DO(name_members, lam_hop_step)                                                                   \
+  DO(pad_values, lam_padding_step)                                                                 \
+  DO(check_padding, lam_blocks_step)                                                               \
+  DO(find_blocks, lam_blocks_step)                                                                 \
+  DO(rebase_offsets, lam_blocks_step)                                                              \
+  DO(check_indices, lam_blocks_step)                                                               \
   DO(plant_nodes, lam_forest_step)                                                                 \
   DO(link_nodes, lam_forest_step)                                                                  \
   DO(flatten_trees, lam_forest_step)                                                               \

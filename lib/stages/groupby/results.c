@@ -215,7 +215,7 @@ static lam_status make_columns(slice *rows, int64_t most_bytes, lam_array *colum
 static lam_status list_rows(slice rows, int64_t total, lam_listing listing) {
   lam_stage *stage = rows.groups->plan->stage;
   lam_mark mark = lam_stage_mark(stage);
-  int64_t row_bytes = 0;
+  int64_t row_bytes = 1;
   for (int32_t column = 0; column < rows.column_count; column++) {
     int32_t width = lam_cell_width(&rows.form->types[column]);
     row_bytes += width ? width + 1 : BYTES_PER_TEXT;
