@@ -23,6 +23,7 @@ emulated_targets =
 
 bin_PROGRAMS =
 check_PROGRAMS =
+EXTRA_PROGRAMS =
 noinst_LTLIBRARIES = libcommon.la libgpu.la
 check_LTLIBRARIES = libemulator.la
 noinst_DATA =
@@ -52,6 +53,7 @@ include tools/local.am
 include bindings/python/local.am
 include bindings/sqlite/local.am
 include tests/local.am
+include tests/faults/local.am
 include fuzz/local.am
 include bench/local.am
 

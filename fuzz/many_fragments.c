@@ -3,16 +3,16 @@
 #include "../tests/emulator/emulator.h"
 #include "runtime/gpu.h"
 #include "tables.h"
+#include "target.h"
 
-#include <lamella/lamella.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
   CUDA_GRID_Y = 65535,
   PARTS_IN_BLOCK = 8, /* the warps of a block of the writer's kernels, each with a fragment */
   NEARBY = 2,
-  MOST_LOOPS = 6
+  MOST_LOOPS = 6,
+  SEEDS = 520
 };
 
 typedef struct plan {
@@ -22,16 +22,15 @@ typedef struct plan {
   lam_writer_options options;
 } plan;
 
-static lam_error error;
+const int damaged_copies = 0;
 
-static void demand(bool holds, const char *what) {
-  if (!holds) {
-    fprintf(stderr, "many_fragments: %s (last error: %s)\n", what, error.message);
-    abort();
-  }
+/* The first choice is the scale, and the seeds count down through it. */
+bool make_seed(int number, lam_output *seed) {
+  choices input = seeded_choices(number);
+  put_choice(seed, UINT8_MAX - number);
+  lam_put(seed, input.next + 1, rest_of(&input).size - 1);
+  return number < SEEDS;
 }
-
-#define DEMAND_OK(call) demand((call) == LAM_OK, #call)
 
 /* The last value of the first choice asks for CUDA's limit, and the one before for a whole grid.
  * Those inputs take seconds; the others shrink the grid, and loop as often in milliseconds. */
@@ -76,15 +75,15 @@ static lam_memory_output write_file(lam_context *context, const plan *drawn,
   lam_memory_output file = {0};
   lam_sink sink;
   lam_writer *writer;
-  DEMAND_OK(lam_sink_to_memory(&file, &sink, &error));
-  DEMAND_OK(lam_writer_open(context, &root->schema, &sink, &drawn->options, &writer, &error));
+  DEMAND_OK(lam_sink_to_memory(&file, &sink, &last_error));
+  DEMAND_OK(lam_writer_open(context, &root->schema, &sink, &drawn->options, &writer, &last_error));
   for (int64_t first = 0; first < drawn->rows; first += drawn->batch_rows) {
     struct ArrowDeviceArray batch = {root->array, .device_id = -1, .device_type = ARROW_DEVICE_CPU};
     batch.array.offset = first;
     batch.array.length = lam_min(drawn->batch_rows, drawn->rows - first);
-    DEMAND_OK(lam_writer_write(writer, &batch, &error));
+    DEMAND_OK(lam_writer_write(writer, &batch, &last_error));
   }
-  DEMAND_OK(lam_writer_finish(writer, &error));
+  DEMAND_OK(lam_writer_finish(writer, &last_error));
   lam_writer_close(writer);
   return file;
 }
@@ -95,12 +94,12 @@ static void read_back(lam_context *context, const lam_memory_output *bytes,
   lam_file *file;
   lam_reader *reader;
   lam_source_from_memory(bytes->bytes, bytes->size, &source);
-  DEMAND_OK(lam_file_open(context, &source, &file, &error));
+  DEMAND_OK(lam_file_open(context, &source, &file, &last_error));
   DEMAND_OK(lam_reader_open(context, &file, 1, &(lam_reader_options){.host_output = true}, &reader,
-                            &error));
+                            &last_error));
   int64_t done = 0;
   for (struct ArrowDeviceArray batch;; batch.array.release(&batch.array)) {
-    DEMAND_OK(lam_reader_next(reader, &batch, &error));
+    DEMAND_OK(lam_reader_next(reader, &batch, &last_error));
     if (!batch.array.release)
       break;
     demand(done + batch.array.length <= root->array.length, "rows were added");
@@ -122,9 +121,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
   lam_context *cpu, *kernels;
   lam_context_options options = {.threads = 1, .memory_limit = LAM_GIB};
-  DEMAND_OK(lam_context_create(&options, &cpu, &error));
+  DEMAND_OK(lam_context_create(&options, &cpu, &last_error));
   options.device = LAM_DEVICE_CUDA;
-  DEMAND_OK(lam_context_create(&options, &kernels, &error));
+  DEMAND_OK(lam_context_create(&options, &kernels, &last_error));
   lam_memory_output expected = write_file(cpu, &drawn, table.fields);
   lam_memory_output actual = write_file(kernels, &drawn, table.fields);
   demand(actual.size == expected.size &&

@@ -50,7 +50,8 @@ static void describe_piece(lam_decoding *work, int32_t column, int32_t index, ui
   int64_t count = lam_piece_page_count(piece);
   lam_device_piece described = {piece->skip_rows,     piece->rows, piece->page_rows, column, -1,
                                 (int32_t)used->tiles, 0,           piece->starts_row};
-  for (const lam_page *page = pages; page < pages + count; page++, used->pages++) {
+  for (int64_t i = 0; i < count; i++, used->pages++) {
+    const lam_page *page = &pages[i];
     lam_device_page next = {.header = *page,
                             .stored =
                                 lam_page_bytes(piece, page, placed->dictionary, placed->range),

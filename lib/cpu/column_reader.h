@@ -18,6 +18,7 @@ typedef struct lam_read_dictionary {
   uint32_t count;
   uint32_t longest;
   bool is_valid_text;
+  const uint8_t *faults; /* of each entry; NULL if none has one */
 } lam_read_dictionary;
 
 /* Where the next value of a page is. Pages of split streams and of delta integers are first
@@ -42,6 +43,7 @@ enum {
   LAM_ROOM_NUMBERS,
   LAM_ROOM_PREFIXES,
   LAM_ROOM_LAST,
+  LAM_ROOM_FAULTS,
   LAM_ROOM_COUNT
 };
 

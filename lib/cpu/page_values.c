@@ -162,6 +162,8 @@ static lam_fault_kind gather(lam_column_reader *reader, uint32_t count, uint8_t 
   lam_fault_kind fault = lam_values_indices(reader, count, indices);
   const uint8_t *entries = reader->dictionary.entries;
   size_t width = output_width(&reader->column->type);
+  for (uint32_t i = 0; reader->dictionary.faults && !fault && i < count; i++)
+    fault = reader->dictionary.faults[indices[i]];
   if (fault)
     return fault;
   if (width == sizeof(uint32_t))
@@ -253,6 +255,22 @@ static lam_fault_kind list_words(lam_column_reader *reader, lam_word *words) {
   return LAM_FAULT_NONE;
 }
 
+/* An entry that does not fit the column's type is an error only for a row that has it. */
+static lam_status convert_entries(lam_column_reader *reader, uint8_t *entries, int64_t width) {
+  lam_page_values start = reader->values;
+  uint32_t count = reader->dictionary.count;
+  uint8_t *faults = NULL;
+  lam_fault_kind fault = lam_values_fixed(reader, count, entries);
+  if (fault == LAM_FAULT_NONE || fault == LAM_FAULT_VALUES)
+    return lam_reader_fault(reader, fault);
+  LAM_TRY(lam_reader_room(reader, LAM_ROOM_FAULTS, count, &faults));
+  reader->values = start;
+  reader->dictionary.faults = faults;
+  for (uint32_t i = 0; i < count && fault != LAM_FAULT_VALUES; i++)
+    faults[i] = (uint8_t)(fault = lam_values_fixed(reader, 1, entries + i * width));
+  return lam_reader_fault(reader, fault == LAM_FAULT_VALUES ? fault : LAM_FAULT_NONE);
+}
+
 lam_status lam_values_load_dictionary(lam_column_reader *reader, const lam_page *page,
                                       const uint8_t *bytes) {
   const lam_value_type *type = &reader->column->type;
@@ -270,7 +288,6 @@ lam_status lam_values_load_dictionary(lam_column_reader *reader, const lam_page 
       lam_store(entries + i * width, (uint64_t)reader->entries_before++, sizeof(uint32_t));
     return LAM_OK;
   }
-  return lam_reader_fault(reader, has_words
-                                      ? list_words(reader, (void *)entries)
-                                      : lam_values_fixed(reader, (uint32_t)page->entries, entries));
+  return has_words ? lam_reader_fault(reader, list_words(reader, (void *)entries))
+                   : convert_entries(reader, entries, width);
 }

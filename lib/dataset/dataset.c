@@ -115,6 +115,7 @@ static lam_status find_types(lam_dataset *dataset, bool may_guess, lam_error *er
 
   if (dataset->text.files)
     LAM_TRY(lam_text_table_survey(&dataset->text, may_guess, error));
+  LAM_TRY(lam_output_flush(dataset->options.notes, error));
   return check_given_types(dataset, error);
 }
 

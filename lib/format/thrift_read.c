@@ -50,9 +50,11 @@ STEP read_varint(cursor *in, const uint8_t *at, const uint8_t *end, uint64_t *va
   return malformed(in, "has a number that is too long");
 }
 
-STEP read_signed(cursor *in, const uint8_t *at, const uint8_t *end, int64_t *value) {
+/* As in Thrift's own readers, bits that the type lacks are dropped before the sign is restored. */
+STEP read_signed(cursor *in, const uint8_t *at, const uint8_t *end, uint64_t bits, int64_t *value) {
   uint64_t zigzag;
   at = read_varint(in, at, end, &zigzag);
+  zigzag &= bits;
   *value = (int64_t)(zigzag >> 1) ^ -(int64_t)(zigzag & 1);
   return at;
 }
@@ -192,11 +194,11 @@ STEP read_value(cursor *in, const uint8_t *at, uint8_t kind, const lam_thrift_st
   int64_t number;
   switch (kind) {
   case LAM_THRIFT_I32:
-    at = read_signed(in, at, end, &number);
+    at = read_signed(in, at, end, UINT32_MAX, &number);
     *(int32_t *)value = (int32_t)number;
     return at;
   case LAM_THRIFT_I64:
-    return read_signed(in, at, end, value);
+    return read_signed(in, at, end, UINT64_MAX, value);
   case LAM_THRIFT_BINARY:
     at = read_count(in, at, end, &number);
     *(lam_span *)value = (lam_span){at, number};
@@ -217,10 +219,15 @@ STEP read_value(cursor *in, const uint8_t *at, uint8_t kind, const lam_thrift_st
   }
 }
 
-static bool holds_kind(uint8_t wire, uint8_t kind) {
+/* Some writers give a list of integers the wrong width, which does not matter if they fit both. */
+static bool holds_kind(cursor in, const uint8_t *at, list_header list, uint8_t kind) {
   uint8_t expected = lam_wire_type_of(kind);
-  return wire == expected || (is_bool(wire) && is_bool(expected)) ||
-         (is_integer(wire) && is_integer(expected));
+  if (list.wire == expected || !is_integer(list.wire) || !is_integer(expected))
+    return list.wire == expected || (is_bool(list.wire) && is_bool(expected));
+  uint64_t zigzag = 0, greatest = list.wire == LAM_WIRE_I16 ? UINT16_MAX : UINT32_MAX;
+  for (; at && list.count > 0 && zigzag <= greatest; list.count--)
+    at = read_varint(&in, at, in.end, &zigzag);
+  return zigzag <= greatest;
 }
 
 static const uint8_t *read_list(cursor *in, const uint8_t *at, const lam_thrift_field *field,
@@ -232,8 +239,13 @@ static const uint8_t *read_list(cursor *in, const uint8_t *at, const lam_thrift_
   lam_thrift_list list = {.count = header.count};
   int64_t size = lam_thrift_item_size(field);
   if (list.count > 0) {
-    if (!holds_kind(header.wire, field->item_kind))
+    if (!holds_kind(*in, at, header, field->item_kind))
       return malformed(in, "has a list of the wrong type");
+    /* A struct takes far more memory than bytes, so the bytes must at least be there. */
+    const lam_thrift_struct *type = field->item_kind == LAM_THRIFT_STRUCT ? field->type : NULL;
+    if (type &&
+        list.count * (1 + __builtin_popcount(type->required & ~type->often_omitted)) > in->end - at)
+      return truncated(in);
     in->status = lam_arena_take_zeroed(in->arena, list.count, size, &list.items, in->error);
     if (in->status != LAM_OK)
       return NULL;
@@ -265,13 +277,15 @@ static const uint8_t *read_struct(cursor *in, const uint8_t *at, const lam_thrif
     if (wire == LAM_WIRE_STOP)
       break;
     id += header >> LAM_NIBBLE_BITS;
-    if (header == wire && !(at = read_signed(in, at, end, &id)))
+    if (header == wire && !(at = read_signed(in, at, end, UINT32_MAX, &id)))
       return NULL;
     id = (int16_t)id;
     const lam_thrift_field *field = &type->fields[id > 0 && id < type->field_limit ? id : 0];
     /* As in Thrift's own readers, a field of an unexpected type counts as an unknown one. */
     if ((wire == LAM_WIRE_FALSE ? LAM_WIRE_TRUE : wire) != lam_wire_type_of(field->kind)) {
       at = is_bool(wire) ? at : skip_value(in, at, end, wire, depth);
+    } else if (present & 1U << id) {
+      return malformed(in, "has a field twice");
     } else {
       present |= 1U << id;
       if (field->kind == LAM_THRIFT_BOOL)

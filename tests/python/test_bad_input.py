@@ -46,6 +46,7 @@ def refuse(backend, tmp_path):
         (raw.with_footer(b"PAR1", b"\x29\xfc\xff\xff\xff\xff\x07"), "footer"),
         (raw.with_footer(b"PAR1", b"\xfc" * 100_000), "nests too deeply"),
         (raw.with_footer(b"PAR1", b"\x00"), "without its version"),
+        (raw.with_footer(b"PAR1", b"\x15\x02\x05\x02\x02\x00"), "field twice"),
     ],
     ids=[
         "empty",
@@ -57,6 +58,7 @@ def refuse(backend, tmp_path):
         "long list",
         "deep",
         "no fields",
+        "field twice",
     ],
 )
 def test_a_file_without_a_sound_footer(refuse, data, words):
@@ -151,6 +153,15 @@ def test_a_character_is_checked_wherever_it_lies_in_a_long_text(backend, place):
     for cut_short in (b"\xc3", b"\xf0\x9d\x84", b"\x84"):
         with pytest.raises(backend.module.InvalidDataError, match="UTF-8"):
             backend.read(file_with(cut_short))
+
+
+def test_a_dictionary_entry_that_does_not_fit_fails_only_the_rows_that_have_it(backend):
+    file = raw.File(pyarrow_write(pa.table({"x": pa.array([1, 300], "int32")}), store_schema=False))
+    int8 = 15
+    file.footer[raw.SCHEMA][1][raw.CONVERTED_TYPE] = int8
+    assert backend.read(bytes(file), row_ranges=[(0, 1)])["x"].to_pylist() == [1]
+    with pytest.raises(backend.module.InvalidDataError, match="does not fit"):
+        backend.read(bytes(file))
 
 
 def test_a_full_disk(refuse):

@@ -2,8 +2,8 @@
 #ifndef LAM_TESTS_GPU_FIXTURE_H
 #define LAM_TESTS_GPU_FIXTURE_H
 
+#include "run_tests.h"
 #include "runtime/gpu.h"
-#include <check.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,19 +78,12 @@ static inline TCase *add_gpu_case(Suite *suite, const char *name) {
   return tests;
 }
 
-/* In one process, because CUDA does not survive a fork. */
 static inline int run_gpu_suite(Suite *suite) {
-  SRunner *runner = srunner_create(suite);
-  int status = EXIT_SKIPPED;
-  if (lam_gpu_count() == 0) {
-    puts("SKIPPED: there is no GPU");
-  } else {
-    srunner_set_fork_status(runner, CK_NOFORK);
-    srunner_run_all(runner, CK_ENV);
-    status = srunner_ntests_failed(runner) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
-  }
-  srunner_free(runner);
-  return status;
+  if (lam_gpu_count() > 0)
+    return run_suite(suite);
+  puts("SKIPPED: there is no GPU");
+  srunner_free(srunner_create(suite));
+  return EXIT_SKIPPED;
 }
 
 #endif

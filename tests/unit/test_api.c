@@ -1,5 +1,5 @@
 /* The public API as an embedding program uses it, on the CPU and on each kind of "GPU" there is. */
-#include <check.h>
+#include "run_tests.h"
 #include <lamella/lamella.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -328,19 +328,11 @@ int main(void) {
   int devices = lam_device_count() > 0 ? LAM_DEVICE_CUDA + 1 : LAM_DEVICE_CPU + 1;
   if (devices == 1)
     puts("SKIPPED on the GPU: there is none");
-  Suite *suite = suite_create("api");
   TCase *tests = tcase_create("api");
   tcase_add_loop_test(tests, a_failing_sink_or_source_is_reported_and_closed, 0, devices);
   tcase_add_loop_test(tests, any_allocation_may_be_refused, 0, devices);
   tcase_add_loop_test(tests, an_executor_may_run_its_tasks_after_everything_is_closed, 0, devices);
   tcase_add_loop_test(tests, cancelling_stops_work_until_it_is_resumed, 0, devices);
   tcase_add_loop_test(tests, a_batch_outlives_its_reader_its_file_and_its_context, 0, devices);
-  suite_add_tcase(suite, tests);
-  /* In one process, because CUDA does not survive a fork. */
-  SRunner *runner = srunner_create(suite);
-  srunner_set_fork_status(runner, CK_NOFORK);
-  srunner_run_all(runner, CK_ENV);
-  int failed = srunner_ntests_failed(runner);
-  srunner_free(runner);
-  return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+  return run_case("api", tests);
 }

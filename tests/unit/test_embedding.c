@@ -1,4 +1,5 @@
 /* What a database asks of the public API: planning, its own IO and threads, and control. */
+#include "run_tests.h"
 #include "wide_table.h"
 
 #include <dirent.h>
@@ -369,16 +370,9 @@ START_TEST(a_branch_is_cancelled_alone_or_with_its_context) {
 END_TEST
 
 static int run(TCase *tests) {
-  Suite *suite = suite_create("embedding");
   tcase_add_checked_fixture(tests, store_table, free_table);
   tcase_add_checked_fixture(tests, forget_calls, NULL);
-  suite_add_tcase(suite, tests);
-  SRunner *runner = srunner_create(suite);
-  srunner_set_fork_status(runner, CK_NOFORK);
-  srunner_run_all(runner, CK_ENV);
-  int failed = srunner_ntests_failed(runner);
-  srunner_free(runner);
-  return failed;
+  return run_case("embedding", tests);
 }
 
 int main(void) {

@@ -1,8 +1,8 @@
 /* The CPU's Snappy decoder against libsnappy. Buffers are exact, so that a sanitizer sees overruns.
  */
 #include "format/snappy_decode.h"
+#include "run_tests.h"
 
-#include <check.h>
 #include <snappy-c.h>
 #include <stdlib.h>
 
@@ -68,15 +68,8 @@ START_TEST(an_offset_of_four_bytes_is_read) {
 END_TEST
 
 int main(void) {
-  Suite *suite = suite_create("snappy");
   TCase *tests = tcase_create("snappy");
   tcase_add_test(tests, sound_and_damaged_streams_get_the_verdict_and_bytes_of_libsnappy);
   tcase_add_test(tests, an_offset_of_four_bytes_is_read);
-  suite_add_tcase(suite, tests);
-  SRunner *runner = srunner_create(suite);
-  srunner_set_fork_status(runner, CK_NOFORK);
-  srunner_run_all(runner, CK_ENV);
-  int failed = srunner_ntests_failed(runner);
-  srunner_free(runner);
-  return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+  return run_case("snappy", tests);
 }

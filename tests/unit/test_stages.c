@@ -1,5 +1,5 @@
 /* The stages as a database uses them: with a source, a sink and an allocator of its own. */
-#include <check.h>
+#include "run_tests.h"
 #include <lamella/lamella.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -222,18 +222,11 @@ START_TEST(a_batch_on_another_device_is_refused) {
 END_TEST
 
 int main(void) {
-  Suite *suite = suite_create("stages");
   TCase *tests = tcase_create("stages");
   tcase_add_checked_fixture(tests, fill_table, NULL);
-  tcase_set_timeout(tests, 0);
   tcase_add_loop_test(tests, any_refused_allocation_fails_cleanly_or_is_worked_around, 0, 2);
   tcase_add_test(tests, the_last_string_of_a_buffer_is_taken);
   tcase_add_test(tests, a_source_that_changes_between_passes_is_an_error);
   tcase_add_test(tests, a_batch_on_another_device_is_refused);
-  suite_add_tcase(suite, tests);
-  SRunner *runner = srunner_create(suite);
-  srunner_run_all(runner, CK_NORMAL);
-  int failures = srunner_ntests_failed(runner);
-  srunner_free(runner);
-  return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+  return run_case("stages", tests);
 }

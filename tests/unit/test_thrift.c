@@ -1,9 +1,9 @@
 /* Lamella's Thrift reader and writer, against bytes spelled by hand and against c_glib. */
 #include "format/key_values.h"
 #include "format/thrift_wire.h"
+#include "run_tests.h"
 #include "text/inspect/thrift_tree.h"
 
-#include <check.h>
 #include <stdlib.h>
 
 #define ASSERT_OK(call) ck_assert_msg((call) == LAM_OK, "%s: %s", #call, error.message)
@@ -216,7 +216,6 @@ START_TEST(nesting_is_limited) {
 END_TEST
 
 int main(void) {
-  Suite *suite = suite_create("thrift");
   TCase *tests = tcase_create("thrift");
   tcase_add_checked_fixture(tests, set_up, tear_down);
   tcase_add_test(tests, a_page_header_is_spelled_as_the_protocol_says);
@@ -227,11 +226,5 @@ int main(void) {
                       LAM_COUNT_OF(types));
   tcase_add_test(tests, a_list_longer_than_its_bytes_allocates_nothing);
   tcase_add_loop_test(tests, nesting_is_limited, 0, 3);
-  suite_add_tcase(suite, tests);
-  SRunner *runner = srunner_create(suite);
-  srunner_set_fork_status(runner, CK_NOFORK);
-  srunner_run_all(runner, CK_ENV);
-  int failed = srunner_ntests_failed(runner);
-  srunner_free(runner);
-  return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+  return run_case("thrift", tests);
 }

@@ -42,6 +42,8 @@ lam_status open_dataset(job *work, lam_names paths, lam_dataset **dataset, lam_e
         strstr(paths.names[0], ".parquet"))
       options.format = NOT_GIVEN;
   }
+  if (options.text.rejects)
+    cancel_on_signals(work);
   lam_dataset_input *inputs = calloc((size_t)paths.count, sizeof *inputs);
   if (!inputs)
     return LAM_FAIL_MEMORY(error);

@@ -124,7 +124,7 @@ void cancel_on_signals(job *work) {
 }
 
 void end_if_interrupted(void) {
-  if (caught_signal)
+  if (caught_signal && signal(caught_signal, SIG_DFL) != SIG_ERR)
     raise(caught_signal);
 }
 

@@ -57,11 +57,12 @@ int main(int count, char **arguments) {
   request asked;
   lam_error error;
   int exit_status = EXIT_SUCCESS;
-  if (parse_command_line(count, arguments, &asked, &error) != LAM_OK) {
+  lam_status status = parse_command_line(count, arguments, &asked, &error);
+  if (status != LAM_OK && status != LAM_ERROR_MEMORY) {
     fprintf(stderr, "lamella: %s; see `lamella %s%s--help`\n", error.message,
             asked.command ? asked.command->name : "", asked.command ? " " : "");
     exit_status = EXIT_USAGE;
-  } else if (run(&asked, &error) != LAM_OK) {
+  } else if (status != LAM_OK || run(&asked, &error) != LAM_OK) {
     end_if_interrupted();
     /* Lamella's threads block signals, so a closed pipe may show only as this error. */
     if (error.system_error == EPIPE)

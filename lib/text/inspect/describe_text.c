@@ -242,6 +242,7 @@ lam_status lam_describe_as_text(lam_inspected *file, lam_inspect_options options
                .has_color = options.has_color,
                .error = error};
   lam_status status = put_report(&to, options.pages);
+  lam_output_reset(&to.branches, out);
   lam_output_clear(&to.branches);
   lam_output_clear(&to.name);
   lam_arena_clear(&to.arena);

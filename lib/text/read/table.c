@@ -169,7 +169,7 @@ static lam_status follow_guess(lam_text_rows *work, const lam_chunk *chunk, lam_
     note_counts(table);
     LAM_TRY(lam_check_guess(table, &work->whole, table->notes, error));
     table->is_guessed = false;
-    return LAM_OK;
+    return lam_output_flush(table->notes, error);
   }
   if (work->rows <= table->guessing_rows ||
       work->text_bytes - work->checked_bytes < work->checked_bytes / GROWTH_SHARE)
