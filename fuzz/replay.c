@@ -37,8 +37,7 @@ static void replay_file(const char *path) {
 static void write_seed(const char *folder, int number, const lam_output *seed) {
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/seed-%d", folder, number);
-  FILE *file = fopen(path, "wb");
-  demand(file && fwrite(seed->data, (size_t)seed->size, 1, file) == 1 && fclose(file) == 0, path);
+  save_file(path, seed);
 }
 
 int main(int count, char **arguments) {

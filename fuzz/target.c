@@ -45,6 +45,11 @@ lam_context *gpu_context(void) {
   return lasting_context(LAM_DEVICE_CUDA);
 }
 
+void save_file(const char *path, const lam_output *bytes) {
+  FILE *file = fopen(path, "wb");
+  demand(file && fwrite(bytes->data, (size_t)bytes->size, 1, file) == 1 && fclose(file) == 0, path);
+}
+
 choices seeded_choices(int number) {
   static uint8_t bytes[UINT8_MAX + 1];
   uint64_t state = lam_mix((uint64_t)number);

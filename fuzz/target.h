@@ -26,6 +26,8 @@ void demand_same_lines(const lam_output *left, const lam_output *right, const ch
 lam_context *cpu_context(void);
 lam_context *gpu_context(void);
 
+void save_file(const char *path, const lam_output *bytes);
+
 /* Choices that the number decides. They last until the next call. */
 choices seeded_choices(int number);
 

@@ -35,6 +35,8 @@ COMMANDS = {
     "dedup": "dedup in.parquet --text=text -o out/a.parquet --pairs=out/b.parquet",
     "components": "components in.parquet --source=id --target=key -o out/a.parquet",
     "groupby": "groupby in.parquet --by=key --agg=max(text),count(*),sum(id) -o out/a.parquet",
+    "sample": "sample in.parquet --source=key --target=id --seeds=in.csv --fanout=2,2"
+    " --batch-size=30 -o out/folder",
     "cat": "cat in.parquet --format=table",
     "inspect": "inspect in.parquet --pages",
     "verify": "verify in.parquet",
