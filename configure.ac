@@ -85,6 +85,8 @@ AS_IF([test "$with_cuda" = yes], [
     CUDA_ARCH_FLAGS="$CUDA_ARCH_FLAGS -gencode arch=compute_$architecture,code=sm_$architecture"
   done
   CUDA_ARCH_FLAGS="$CUDA_ARCH_FLAGS -gencode arch=compute_$architecture,code=compute_$architecture"
+  # Without this, the kernels of all architectures would be most of the library.
+  CUDA_ARCH_FLAGS="$CUDA_ARCH_FLAGS -Xfatbin -compress-all"
   # nvcc says where its libraries are. The stubs must never be found in place of the driver.
   cuda_folders=`$NVCC --dryrun probe.o 2>&1 | sed -n 's/^#\$ LIBRARIES=//p' | tr -d '"' |
     tr ' ' '\n' | grep '^-L' | grep -v '/stubs$' | tr '\n' ' '`

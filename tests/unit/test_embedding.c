@@ -3,6 +3,7 @@
 #include "wide_table.h"
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -126,6 +127,7 @@ START_TEST(a_server_can_fork_with_a_context_and_a_footer_at_hand) {
   lam_context *context = open_context(LAM_DEVICE_CPU, (lam_context_options){.threads = 4});
   lam_file *file = open_bytes(context, &stored);
   ck_assert_int_eq(count_threads(), 1);
+  ck_assert_ptr_null(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
   pid_t child = fork();
   if (child == 0)
     _exit(read_files(context, &file, 1, NULL).rows == ROWS && count_threads() > 1 ? 0 : 1);

@@ -9,7 +9,7 @@ from functools import partial
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 
 from . import _contexts, _files, _lamella, _options
-from ._data import CPU, CUDA, Columns, device_name
+from ._data import CUDA, Columns, device_name
 from ._errors import warn
 
 if TYPE_CHECKING:
@@ -78,6 +78,14 @@ def _foreign_batches(data: Any) -> tuple[object, Iterator[object]]:
     raise TypeError(f"cannot write {type(data).__name__}: it is no Arrow table, batch or stream")
 
 
+def _when_ready(array: object) -> object:
+    """A producer's sync event need not cover the stream that its user chose."""
+    _, device_type, device_id = _lamella.batch_facts(array)
+    if device_type in (CUDA, _CUDA_MANAGED):
+        _lamella.wait_for_device(_contexts.context(max(device_id, 0), None, None))
+    return array
+
+
 def _batches(data: Any, device: str) -> _Batches:
     """Also chooses the GPU: the one that was asked for or, left to choose, the data's own."""
     gpu = _lamella.parse_device(device)
@@ -88,6 +96,7 @@ def _batches(data: Any, device: str) -> _Batches:
             arrays = map(_lamella.batch_to_host, arrays)
         return _Batches(data.__arrow_c_schema__(), arrays, gpu)
     schema, arrays = _foreign_batches(data)
+    arrays = map(_when_ready, arrays)
     first = next(arrays, None) if device == "auto" else None
     if first is not None:
         _, device_type, device_id = _lamella.batch_facts(first)
@@ -185,9 +194,6 @@ def write(
         watches = _contexts.watches_interrupts()
         try:
             for array in arrays:
-                # A producer's sync event need not cover the stream that its user chose.
-                if not isinstance(data, Columns) and _lamella.batch_facts(array)[1] != CPU:
-                    _lamella.wait_for_device(context)
                 _lamella.writer_write(writer, array, watches)
             return WriteStats(*_finish(writer, watches), device_name(gpu))
         finally:

@@ -3,8 +3,6 @@
 #include "stages/components.h"
 #include "stages/partitions/work.h"
 
-#define MOST_BATCH_BYTES (512 * LAM_MIB)
-
 static const lam_word_table groups_table = {1, {{"group", "l"}}, NULL};
 static const lam_word_table local_table = {1, {{"group", "l"}}, "id"};
 static const lam_word_table scattered_table = {
@@ -43,16 +41,12 @@ static lam_status write_ids(void *state, lam_sorted slice) {
   lam_mark mark = lam_stage_mark(stage);
   for (int64_t first = 0, count; first < slice.count; first += count) {
     lam_field_step field = {slice.pairs + first, .of_value = true, .mask = UINT64_MAX};
-    const lam_span *spans = NULL;
     lam_words rows;
     count = slice.count - first;
-    LAM_TRY(lam_store_pick(store, &field, 1, &count, &spans));
-    LAM_TRY(lam_spans_fit(stage, spans, lam_min(stage->share, MOST_BATCH_BYTES), &count));
-    LAM_TRY(lam_words_make(stage, scattered_table.width, count, &rows));
+    LAM_TRY(lam_words_pick(store, field, scattered_table.width, &count, &rows));
     for (const lam_pair *key = keys + first; key < keys + first + count; key++)
       lam_words_add(&rows, (int64_t)key->key, work->job->first + (int64_t)key->value,
                     work->job->first_group + list_of(work)[key->value]);
-    rows.spans = (lam_span *)spans;
     LAM_TRY(lam_words_write(stage, work->job->outputs[0], &rows, &store->type));
     LAM_TRY(lam_stage_rewind(stage, mark));
   }

@@ -2,6 +2,7 @@
 #include "stages/partitions/work.h"
 
 enum { HOST_BYTES_PER_ROW = 64 };
+#define MOST_BATCH_BYTES (512 * LAM_MIB)
 
 const lam_word_table lam_links_table = {2, {{"low", "l"}, {"high", "l"}}, NULL};
 const lam_word_table lam_labels_table = {2, {{"row", "l"}, {"group", "l"}}, NULL};
@@ -119,6 +120,17 @@ lam_status lam_words_make(lam_stage *stage, int width, int64_t room, lam_words *
   *rows = (lam_words){0};
   for (int i = 0; i < width; i++)
     LAM_TRY(LAM_TAKE(&stage->host, rows->columns[i], room + 1, stage->error));
+  return LAM_OK;
+}
+
+lam_status lam_words_pick(lam_column_store *store, lam_field_step field, int width, int64_t *count,
+                          lam_words *rows) {
+  lam_stage *stage = store->stage;
+  const lam_span *spans = NULL;
+  LAM_TRY(lam_store_pick(store, &field, 1, count, &spans));
+  LAM_TRY(lam_spans_fit(stage, spans, lam_min(stage->share, MOST_BATCH_BYTES), count));
+  LAM_TRY(lam_words_make(stage, width, *count, rows));
+  rows->spans = (lam_span *)spans;
   return LAM_OK;
 }
 

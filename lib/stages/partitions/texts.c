@@ -3,8 +3,6 @@
  * and then works as one machine does. */
 #include "stages/partitions/work.h"
 
-#define MOST_BATCH_BYTES (512 * LAM_MIB)
-
 static const lam_word_table keys_table = {2, {{"key", "l"}, {"row", "l"}}, NULL};
 static const lam_word_table values_table = {1, {{"part", "l"}}, "value"};
 static const lam_word_table verified_table = {
@@ -148,16 +146,12 @@ static lam_status write_values(void *state, lam_sorted slice) {
   LAM_TRY(LAM_TO_BACKEND(stage, moved, requests.items, requests.count));
   lam_mark mark = lam_stage_mark(stage);
   for (int64_t first = 0, count; first < requests.count; first += count) {
-    const lam_span *spans = NULL;
     lam_words rows;
     count = requests.count - first;
-    LAM_TRY(lam_store_pick(store, &(lam_field_step){moved + first, .mask = UINT32_MAX}, 1, &count,
-                           &spans));
-    LAM_TRY(lam_spans_fit(stage, spans, lam_min(stage->share, MOST_BATCH_BYTES), &count));
-    LAM_TRY(lam_words_make(stage, 1, count, &rows));
+    LAM_TRY(lam_words_pick(store, (lam_field_step){moved + first, .mask = UINT32_MAX}, 1, &count,
+                           &rows));
     for (int64_t i = first; i < first + count; i++)
       lam_words_add(&rows, (int64_t)(requests.items[i].key >> LAM_HALF_BITS), 0, 0);
-    rows.spans = (lam_span *)spans;
     LAM_TRY(lam_words_write(stage, work->job->outputs[0], &rows, &store->type));
     LAM_TRY(lam_stage_rewind(stage, mark));
   }

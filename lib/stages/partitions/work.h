@@ -54,6 +54,11 @@ int64_t lam_host_slice(const lam_stage *stage);
 lam_status lam_words_open(lam_stage *stage, const lam_batch_sink *sink, const lam_word_table *table,
                           const lam_flat_type *type);
 lam_status lam_words_make(lam_stage *stage, int width, int64_t room, lam_words *rows);
+
+/* As lam_words_make, with the stored values that a field names. It may lower `*count`. */
+lam_status lam_words_pick(lam_column_store *store, lam_field_step field, int width, int64_t *count,
+                          lam_words *rows);
+
 lam_status lam_words_write(lam_stage *stage, const lam_batch_sink *sink, const lam_words *rows,
                            const lam_flat_type *type);
 

@@ -33,7 +33,7 @@ def _settle(job: Job, parts: list[Part], columns: list[str] | None) -> list[Part
         )
         number = options.get("row_number")
         chosen = _parts.columns_with(options)
-        kept = {"columns": chosen and [*chosen, *filter(None, [number])]}
+        kept = {"columns": None if chosen is None else [*chosen, *filter(None, [number])]}
         return [
             Part(Input([path], kept), done.written[0].rows)
             for path, done in zip(copies.files, copied, strict=True)

@@ -25,8 +25,8 @@ from ._tasks import Arguments, Done, Input, Limits, Options, Step, Task
 Path = str | os.PathLike[str]
 Inputs = Path | Sequence[Path]
 
-# What a task plans with where nothing limits it, and at most.
-_USUAL_MEMORY = 8 * 2**30
+# To plan with. It keeps a range of nodes under 2^32.
+_MOST_MEMORY = 128 * 2**30
 _STATE_SHARE = 4
 _LIMITS = ("device", "threads", "memory")
 _ON_HOST = (Step.JOIN, Step.NUMBER, Step.JUDGE)
@@ -100,7 +100,7 @@ class Job(ExitStack):
         self._seconds: dict[str, float] = {}
         self._notes: set[str] = set()
         self._tasks = self.input_bytes = self.large_buckets = 0
-        self.memory = _USUAL_MEMORY
+        self.memory = _MOST_MEMORY
 
     def _chosen(self, names: frozenset[str]) -> Options:
         return {name: self.options[name] for name in names & self.options.keys()}

@@ -12,6 +12,7 @@ from ._job import Inputs, Job, cut
 from ._tasks import Input, Options, Task
 
 _TASK_BYTES = 2**30
+_USUAL_MEMORY = 8 * 2**30  # to plan with, for a worker without a limit
 # What opening a file costs, as bytes to read.
 _FILE_BYTES = 2**17
 _NAMING_COLUMNS = frozenset(("columns", "filter", "types", "binary", "dictionary"))
@@ -69,7 +70,7 @@ def _describe(
         digests, rows, memories = zip(
             *(done.result for done in job.run("plan", tasks)), strict=True
         )
-        job.memory = min([job.memory, *filter(None, memories)])
+        job.memory = min(*(memory or _USUAL_MEMORY for memory in memories), job.memory)
         kinds = set({digest: at for at, digest in reversed(list(enumerate(digests)))}.values())
         if len(kinds) == 1 or kinds <= witnesses:
             return opened, list(rows)
