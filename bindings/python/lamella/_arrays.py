@@ -72,6 +72,7 @@ class Array:
         return device_name(self._whole.gpu)
 
     def tolist(self) -> list[Any]:
+        """The values as Python objects, copied to the host."""
         return self._whole.values(self._first, self._count)
 
     to_pylist = tolist
