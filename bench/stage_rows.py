@@ -1,5 +1,6 @@
 """The rows of dedup and components. Each run starts without pooled memory, as a command does."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -18,13 +19,21 @@ from tables import Data
 SHAPES = ("random", "path", "star", "repeated", "loops")
 
 
+def in_many_files(stage: Callable[..., Any], inputs: Path, device: str) -> Callable[..., Any]:
+    """One file takes about 3 GB/s, which would be all that is timed on a GPU."""
+    size = sum(path.stat().st_size for path in inputs.iterdir())
+    return stage if device == "cpu" else partial(stage, file_bytes=size // 40)
+
+
 def time_stage(
     data: Data, stage: Callable[..., Any], check: Callable[[Path], None], device: str
 ) -> tuple[Timing, list[str]]:
     """Also gives the last run's phases and peak memory, as notes."""
-    output, notes, seconds = data.folder / "result.parquet", [], []
+    folder, notes, seconds = data.folder / "result", [], []
+    output = folder / "result.parquet"
     for run in range(data.repeats + 1):
-        output.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
         lamella.trim()
         summary = stage(output, no_sync=True, device=device, threads=data.threads)
         usage = lamella.memory_usage(device=device, threads=data.threads)
@@ -32,9 +41,11 @@ def time_stage(
         seconds.append(summary.seconds.pop("total"))
         phases = ", ".join(f"{name} {time:.2f}" for name, time in summary.seconds.items())
         notes = [f"{phases} s", f"peak {peak / 1e9:.2f} GB"]
+        if output.is_dir():
+            notes.append(f"{len(list(output.iterdir()))} files")
         if run == 0:
             check(output)
-    output.unlink()
+    shutil.rmtree(folder)
     return Timing(float(np.median(seconds[1:])), min(seconds[1:]), max(seconds[1:])), notes
 
 
@@ -57,7 +68,8 @@ def check_survivors(rows: int, output: Path) -> None:
 def dedup_case(data: Data, row: str, device: str, text_bytes: float) -> Result:
     folder, rows, size = stage_tables.corpus(data, text_bytes)
     check = partial(check_survivors, rows)
-    ours, notes = time_stage(data, partial(lamella.dedup, folder, text="text"), check, device)
+    stage = in_many_files(partial(lamella.dedup, folder, text="text"), folder, device)
+    ours, notes = time_stage(data, stage, check, device)
     peers = {}
     if device == "cpu":
         peers["rensa"] = time_peer(data, partial(stage_peers.dedup_with_rensa, folder), check, ours)
@@ -65,9 +77,8 @@ def dedup_case(data: Data, row: str, device: str, text_bytes: float) -> Result:
 
 
 def check_rings(nodes: int, output: Path) -> None:
-    sizes = np.zeros(nodes // GROUP_SIZE, np.int64)
-    np.add.at(sizes, pq.read_table(output, columns=["group"])["group"].to_numpy(), 1)
-    if not (sizes == GROUP_SIZE).all():
+    sizes = np.bincount(pq.read_table(output, columns=["group"])["group"].to_numpy())
+    if len(sizes) != nodes // GROUP_SIZE or not (sizes == GROUP_SIZE).all():
         raise AssertionError("the groups are not the rings")
 
 
@@ -78,7 +89,9 @@ def components_of(folder: Path) -> Callable[..., Any]:
 def components_case(data: Data, row: str, device: str, edges: int) -> Result:
     nodes = edges * 94 // 100 // GROUP_SIZE * GROUP_SIZE
     folder, check = stage_tables.rings(data, nodes, edges), partial(check_rings, nodes)
-    ours, notes = time_stage(data, components_of(folder), check, device)
+    ours, notes = time_stage(
+        data, in_many_files(components_of(folder), folder, device), check, device
+    )
     peers = {}
     if device == "cpu":
         work = partial(stage_peers.components_with_duckdb, folder)

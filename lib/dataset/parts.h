@@ -1,5 +1,6 @@
 /* The files of a folder that is being written. A full file is finished on a thread of its own,
- * since it waits for tasks, while the next one fills. */
+ * since it waits for tasks, while the next one fills. One file takes only 3 GB/s, so rows that
+ * memory can spare are kept for that thread to write. */
 #ifndef LAM_DATASET_PARTS_H
 #define LAM_DATASET_PARTS_H
 
@@ -13,6 +14,9 @@ typedef struct lam_part_file {
   lam_batch_sink sink;
   lam_writer_stats stats;
   int64_t given_bytes; /* of Arrow data */
+  lam_bytes kept;      /* ArrowDeviceArrays that the sink has yet to get */
+  int64_t kept_bytes;
+  int64_t charged_bytes; /* in `finishing_bytes` */
   pthread_t thread;
   lam_status status;
   lam_error error;
@@ -30,22 +34,30 @@ typedef struct lam_parts {
   int64_t finishing, finishing_bytes;
   int64_t given_bytes, stored_bytes; /* of finished files, or of a trial: they give the ratio */
   lam_writer_stats total;
+  bool keeps_rows; /* for the caller to set, from lam_parts_can_keep */
 } lam_parts;
 
 /* `folder` is "" or ends with a slash. Finish or discard the file, also after a failure. */
 lam_status lam_parts_open(lam_parts *parts, const char *folder, int64_t number,
                           lam_part_file **file, lam_error *error);
 
-/* Takes a host batch. */
-lam_status lam_part_write(lam_part_file *file, struct ArrowArray *batch, int64_t bytes,
+/* These three take the batch, also on failure. */
+lam_status lam_part_write(lam_part_file *file, struct ArrowDeviceArray *batch, int64_t bytes,
                           lam_error *error);
 
-/* Takes a host batch, and writes it nowhere, to learn how well such rows compress. */
-lam_status lam_parts_try(lam_parts *parts, struct ArrowArray *batch, int64_t bytes,
+/* The same for one of Lamella's batches, which any thread may release. It may be written later. */
+lam_status lam_part_keep(lam_parts *parts, lam_part_file *file, struct ArrowDeviceArray *batch,
+                         int64_t bytes, lam_error *error);
+
+/* Writes it nowhere, to learn how well such rows compress. */
+lam_status lam_parts_try(lam_parts *parts, struct ArrowDeviceArray *batch, int64_t bytes,
                          lam_error *error);
 
 /* The bytes of Arrow data that make a file of the size asked for. */
 int64_t lam_parts_capacity(const lam_parts *parts);
+
+/* Whether memory can spare the rows of a whole file. */
+bool lam_parts_can_keep(const lam_parts *parts);
 
 lam_status lam_parts_finish(lam_parts *parts, lam_part_file *file, lam_error *error);
 void lam_part_discard(lam_part_file *file);

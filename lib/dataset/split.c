@@ -93,23 +93,27 @@ static void count_held(splitting *work, partition *part) {
   part->held = held;
 }
 
+static lam_status open_file(splitting *work, partition *part, lam_error *error) {
+  if (part->file)
+    return LAM_OK;
+  work->open_files++;
+  return lam_parts_open(&work->parts, part->folder, part->files++, &part->file, error);
+}
+
 /* Passes the gathered rows on to the partition's file. */
 static lam_status pass_on(splitting *work, partition *part, bool may_try, lam_error *error) {
-  struct ArrowDeviceArray batch = {0}, copy;
+  struct ArrowDeviceArray batch = {.device_id = -1, .device_type = ARROW_DEVICE_CPU}, copy;
   int64_t bytes = lam_builder_bytes(&part->rows);
-  if (!part->file) {
-    work->open_files++;
-    LAM_TRY(lam_parts_open(&work->parts, part->folder, part->files++, &part->file, error));
-  }
+  LAM_TRY(open_file(work, part, error));
   LAM_TRY(lam_builder_export(&part->rows, &part->arena, &batch.array, error));
   lam_builder_clear(&part->rows);
   lam_arena_clear(&part->arena);
   lam_status status = LAM_OK;
   if (may_try && work->parts.options.file_bytes && !work->parts.stored_bytes &&
       (status = lam_batch_share(&batch, &copy, error)) == LAM_OK)
-    status = lam_parts_try(&work->parts, &copy.array, bytes, error);
+    status = lam_parts_try(&work->parts, &copy, bytes, error);
   if (status == LAM_OK)
-    return lam_part_write(part->file, &batch.array, bytes, error);
+    return lam_part_write(part->file, &batch, bytes, error);
   batch.array.release(&batch.array);
   return status;
 }
@@ -235,9 +239,80 @@ static lam_status split_batch(splitting *work, lam_error *error) {
   return LAM_OK;
 }
 
+/* Of all the rows that the array's buffers hold. */
+static int64_t tree_bytes(const lam_array *array) {
+  int64_t bytes = 0;
+  for (int part = 0; part < LAM_PART_COUNT; part++)
+    bytes += array->parts[part].size;
+  for (int64_t child = 0; child < array->child_count; child++)
+    bytes += tree_bytes(&array->children[child]);
+  return bytes;
+}
+
+/* Rows are taken to be of one size. The first few show how well they compress. */
+static lam_status cut_batch(splitting *work, const lam_array *rows, struct ArrowDeviceArray slice,
+                            lam_error *error) {
+  lam_parts *parts = &work->parts;
+  int64_t number, row_bytes = lam_divide_up(tree_bytes(rows) + 1, rows->length);
+  LAM_TRY(find_partition(work, 0, &number, error));
+  partition *part = partition_at(work, number);
+  if (part->rows.column)
+    LAM_TRY(pass_on(work, part, false, error));
+  for (int64_t done = 0, count; done < rows->length; done += count) {
+    if (!parts->stored_bytes) {
+      count = lam_min(piece_bytes(work) / row_bytes + 1, rows->length);
+      LAM_TRY(lam_array_export_rows(rows, 0, count, &slice.array, error));
+      LAM_TRY(lam_parts_try(parts, &slice, count * row_bytes, error));
+    }
+    parts->keeps_rows = lam_parts_can_keep(parts);
+    LAM_TRY(open_file(work, part, error));
+    int64_t room = lam_max(lam_parts_capacity(parts) - part->file->given_bytes, 0);
+    count = lam_min(room / row_bytes + 1, rows->length - done);
+    LAM_TRY(lam_array_export_rows(rows, done, count, &slice.array, error));
+    LAM_TRY(lam_part_keep(parts, part->file, &slice, count * row_bytes, error));
+    if (count * row_bytes >= room)
+      LAM_TRY(end_file(work, part, error));
+  }
+  return LAM_OK;
+}
+
+/* Only a whole batch tells its size without a look at its values, and only a large one repays a
+ * call to the writer. */
+static bool is_worth_cutting(const splitting *work, const lam_array *rows) {
+  enum { LEAST_BYTES_PER_COLUMN = 4096 };
+  bool is_whole = rows->length > 0 && rows->offset == 0;
+  for (int64_t index = 0; index < rows->child_count; index++) {
+    const lam_array *column = &rows->children[index];
+    int64_t width =
+        lam_builder_width(&(lam_builder){.column = &work->input_columns.children[index]});
+    is_whole &= column->offset == 0 && column->length == rows->length &&
+                column->parts[LAM_PART_VALUES].size <= 2 * (rows->length + 1) * width;
+  }
+  return is_whole && tree_bytes(rows) >= rows->child_count * LEAST_BYTES_PER_COLUMN;
+}
+
+/* Without partitions, one of Lamella's batches goes to the files where it lies, even on a GPU. */
+static lam_status try_to_cut(splitting *work, struct ArrowDeviceArray *batch, lam_error *error) {
+  lam_arena arena = {.pool = work->arena.pool};
+  lam_array rows = {0};
+  lam_status status = LAM_OK;
+  if (work->parts.options.partition_by.count == 0 && lam_same_type(&work->input, &work->stored) &&
+      lam_array_import(&batch->array, &arena, &rows, NULL) == LAM_OK &&
+      is_worth_cutting(work, &rows)) {
+    status = cut_batch(work, &rows, *batch, error);
+    batch->array.release(&batch->array);
+  }
+  lam_array_release(&rows);
+  lam_arena_clear(&arena);
+  return status;
+}
+
 static lam_status write_rows(void *state, struct ArrowDeviceArray *batch, lam_error *error) {
   splitting *work = state;
   struct ArrowArray host;
+  LAM_TRY(try_to_cut(work, batch, error));
+  if (!batch->array.release)
+    return LAM_OK;
   LAM_TRY(lam_take_to_host(batch, &host, error));
   work->batch = &host;
   lam_status status = split_batch(work, error);

@@ -69,6 +69,18 @@ def test_file_bytes_keeps_the_order_and_nears_the_size(cpu, tmp_path):
     assert cpu.read(tmp_path / "out").equals(table)
 
 
+@pytest.mark.parametrize("options", [[], ["--memory=64MiB"], ["--threads=1"], ["--to=jsonl"]])
+def test_file_bytes_cuts_the_batches_of_a_reader(backend, tmp_path, options):
+    numbers = np.random.default_rng(0).integers(10**9, 10**10, 60_000)
+    table = pa.table({"n": numbers, "text": pa.array(numbers).cast("string")})
+    pq.write_table(table, tmp_path / "in.parquet", row_group_size=25_000)
+    arguments = ("-o", tmp_path / "out", "--file-bytes=200KB", "--compression=none", *options)
+    backend.run("convert", tmp_path / "in.parquet", *arguments)
+    sizes = [path.stat().st_size for path in sorted((tmp_path / "out").iterdir())]
+    assert len(sizes) > 5 and all(160e3 < size < 240e3 for size in sizes[:-1])
+    assert backend.read(tmp_path / "out").equals(table)
+
+
 def test_many_partitions_fit_in_little_memory(cpu, tmp_path):
     table = pa.table({"n": range(300000), "key": np.arange(300000) % 100})
     cpu.write_to(table, tmp_path / "out", partition_by="key", memory="32MiB")

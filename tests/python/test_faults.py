@@ -32,6 +32,7 @@ COMMANDS = {
     "from json": "convert in.jsonl in.parquet -o out/a.parquet --columns=id,tags",
     "to json": "convert in.parquet -o out/a.jsonl.gz",
     "partitions": "convert in.parquet -o out/folder --partition-by=key",
+    "files": "convert long.parquet -o out/folder --file-bytes=6KB",
     "dedup": "dedup in.parquet --text=text -o out/a.parquet --pairs=out/b.parquet",
     "components": "components in.parquet --source=id --target=key -o out/a.parquet",
     "groupby": "groupby in.parquet --by=key --agg=max(text),count(*),sum(id) -o out/a.parquet",
@@ -74,6 +75,7 @@ class Sweep:
 
     def write_inputs(self, table):
         pq.write_table(table, self.folder / "in.parquet", row_group_size=40)
+        pq.write_table(pa.table({"n": range(50 * len(table))}), self.folder / "long.parquet")
         for name in ("in.csv", "in.jsonl"):
             command = [PROGRAM, "convert", "in.parquet", "-o", name, "--overwrite"]
             subprocess.run(command, cwd=self.folder, env=COMMAND_ENVIRONMENT, check=True)

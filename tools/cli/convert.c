@@ -10,7 +10,7 @@ static lam_status open_scan(job *work, bool is_printed, lam_error *error) {
   enum { PRINTED_BATCH_ROWS = 1 << 18 };
   const request *asked = work->asked;
   lam_reader_options options = asked->reader;
-  options.host_output = is_printed || lam_target_is_folder(&asked->target);
+  options.host_output = is_printed || asked->target.partition_by.count > 0;
   options.batch_rows = is_printed ? PRINTED_BATCH_ROWS : 0;
   work->first_rows = (lam_row_range){0, asked->limit};
   if (asked->limit > 0 && !asked->filter) {
