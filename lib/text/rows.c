@@ -65,7 +65,7 @@ static void put_escaped_field(lam_output *out, lam_span value, bool is_guarded) 
 }
 
 static inline lam_lane_truths is_other_delimiter(lam_lanes lanes, uint8_t bar) {
-  return (lanes == ';') | (lanes == '\t') | (lanes == bar);
+  return (lanes == ',') | (lanes == ';') | (lanes == '\t') | (lanes == bar);
 }
 
 /* Quotes tell an empty string from a null, and text from the number or date that it looks like.

@@ -60,6 +60,14 @@ def test_a_lone_column_keeps_its_nulls(cpu, tmp_path, values):
     assert cpu.read(tmp_path / "a.csv")["x"].to_pylist() == values
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize("mark", ",;|\t")
+def test_a_lone_column_is_not_split_at_any_delimiter(cpu, tmp_path, name, mark):
+    table = pa.table({f"last{mark}first": [f"Roe{mark}Ann"] * 3})
+    cpu.write_to(table, tmp_path / name)
+    assert cpu.read(tmp_path / name).equals(table)
+
+
 def test_nested_values_survive_json(backend, tmp_path):
     rows = [{"a": [{"b": [1, None], "c": "\x1b\\"}, None]}, {"a": []}, {"a": None}]
     backend.write_to(pa.Table.from_pylist(rows), tmp_path / "a.jsonl")

@@ -18,7 +18,7 @@ static bool can_hold(uint8_t kind, const lam_node *node) {
   case LAM_THRIFT_BINARY:
     return node->kind == LAM_NODE_BINARY;
   case LAM_THRIFT_LIST:
-    return node->kind == LAM_NODE_LIST;
+    return node->kind == LAM_NODE_LIST && !node->is_set_or_map;
   default:
     return node->kind == LAM_NODE_STRUCT;
   }

@@ -169,6 +169,7 @@ static lam_status read_node(reader *in, ThriftType type, lam_node *node, int dep
   case T_LIST:
   case T_SET:
   case T_MAP:
+    node->is_set_or_map = type != T_LIST;
     return read_items(in, type == T_MAP, node, depth);
   default:
     return LAM_FAIL(in->error, LAM_ERROR_INVALID, "the metadata has a value of no known type");

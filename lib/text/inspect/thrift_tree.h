@@ -18,7 +18,8 @@ enum lam_node_kind {
 typedef struct lam_node {
   uint8_t kind;  /* enum lam_node_kind */
   uint8_t width; /* bytes of an integer's type */
-  int16_t id;    /* as a member of a struct */
+  bool is_set_or_map;
+  int16_t id; /* as a member of a struct */
   union {
     int64_t integer;
     double real;
