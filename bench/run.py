@@ -17,7 +17,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "rows",
         nargs="+",
-        help="G1 to G7, G9, S1 to S5, C1 to C8, TEXT, CT; GU, CU, API, PY, CANCEL, CLI, DASK",
+        help="G1 to G7, G9, S1 to S5, C1 to C8, TEXT, CT; GU, CU, API, PY, CANCEL, CLI, DASK, GROWTH",
     )
     parser.add_argument("--data", type=Path, default=Path("build/bench"), help="kept between runs")
     parser.add_argument("--scale", type=float, default=10, help="of TPC-H; the rest follows it")
@@ -50,6 +50,7 @@ def main() -> None:
     import gpu_rows
     import graph_rows
     import group_rows
+    import growth_rows
     import stage_rows
     import text_rows
     from measure import HEADER, Result
@@ -66,7 +67,7 @@ def main() -> None:
         arguments.text,
     )
     rows = gpu_rows.ROWS | cpu_rows.ROWS | front_end_rows.ROWS | stage_rows.ROWS | text_rows.ROWS
-    rows |= codec_rows.ROWS
+    rows |= codec_rows.ROWS | growth_rows.ROWS
     rows |= dask_rows.ROWS
     rows |= group_rows.ROWS | graph_rows.ROWS
     unknown = [name for name in arguments.rows if name not in rows]
