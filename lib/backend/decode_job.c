@@ -46,10 +46,15 @@ lam_status lam_piece_fault(const lam_piece *piece, int64_t page, lam_fault_kind 
                          LAM_FAIL(error, LAM_ERROR_INVALID, "%s", lam_fault_text(fault)), error);
 }
 
-static lam_status load_range(lam_piece *piece, lam_range range, uint8_t *room,
-                             const uint8_t **bytes, lam_error *error) {
-  if (room)
-    LAM_TRY(lam_piece_error(piece, -1, lam_source_read(piece->source, range, room, error), error));
+static lam_status load_range(const lam_context *context, lam_piece *piece, lam_range range,
+                             uint8_t *room, const uint8_t **bytes, lam_error *error) {
+  int64_t step = lam_source_is_costly(piece->source) ? range.size : LAM_IO_STEP_BYTES;
+  for (int64_t done = 0; room && done < range.size; done += step) {
+    lam_range next = {range.offset + done, lam_min(range.size - done, step)};
+    LAM_TRY(lam_context_check(context, error));
+    LAM_TRY(lam_piece_error(piece, -1, lam_source_read(piece->source, next, room + done, error),
+                            error));
+  }
   *bytes = room ? room : (const uint8_t *)piece->source->memory + range.offset;
   return range.size ? lam_piece_list(piece, (lam_span){*bytes, range.size}, range.offset, error)
                     : LAM_OK;
@@ -64,8 +69,8 @@ lam_status lam_piece_load(lam_context *context, lam_piece *piece, lam_loaded_pie
                                piece->dictionary.size + piece->range.size, 0, error));
     room = loaded->buffer->data;
   }
-  LAM_TRY(load_range(piece, piece->dictionary, room, &loaded->dictionary, error));
-  LAM_TRY(load_range(piece, piece->range, room ? room + piece->dictionary.size : NULL,
+  LAM_TRY(load_range(context, piece, piece->dictionary, room, &loaded->dictionary, error));
+  LAM_TRY(load_range(context, piece, piece->range, room ? room + piece->dictionary.size : NULL,
                      &loaded->range, error));
   return lam_piece_finish_list(piece, error);
 }

@@ -27,6 +27,9 @@ lam_context *lam_context_retain(lam_context *context);
 lam_status lam_context_add_pool(lam_context *context, lam_pool_options options, lam_pool **pool,
                                 lam_error *error);
 
+/* The most to read or write locally between two checks. */
+#define LAM_IO_STEP_BYTES (8 * LAM_MIB)
+
 static inline lam_status lam_context_check(const lam_context *context, lam_error *error) {
   for (; context; context = context->parent) {
     if (__atomic_load_n(&context->cancelled, __ATOMIC_RELAXED))

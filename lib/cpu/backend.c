@@ -35,6 +35,16 @@ static lam_status copy(lam_context *context, const lam_transfer *transfers, int6
 /* Small outputs are joined, so that a file of many columns is not a call for each. */
 #define JOINED_BYTES (64 * LAM_KIB)
 
+static lam_status write_in_steps(const lam_context *context, const lam_sink *sink, int64_t offset,
+                                 lam_span bytes, lam_error *error) {
+  for (int64_t done = 0; done < bytes.size; done += LAM_IO_STEP_BYTES) {
+    LAM_TRY(lam_context_check(context, error));
+    LAM_TRY(sink->write(sink->state, offset + done, bytes.data + done,
+                        lam_min(bytes.size - done, LAM_IO_STEP_BYTES), error));
+  }
+  return LAM_OK;
+}
+
 static lam_status drain(lam_context *context, const lam_file_part *outputs, int64_t count,
                         const lam_sink *sink, lam_error *error) {
   lam_bytes joined = {.pool = context->host};
@@ -47,8 +57,8 @@ static lam_status drain(lam_context *context, const lam_file_part *outputs, int6
       bytes = (lam_span){joined.data, joined.size};
     }
     if (status == LAM_OK && !waits) {
-      status = sink->write(sink->state, outputs[i].offset + outputs[i].size - bytes.size,
-                           bytes.data, bytes.size, error);
+      status = write_in_steps(context, sink, outputs[i].offset + outputs[i].size - bytes.size,
+                              bytes, error);
       joined.size = 0;
     }
   }
