@@ -1,6 +1,7 @@
 /* Holds on arrays' buffers, and their export to Arrow's structs. */
 #include "core/array.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 /* Each exported array has its own, since a consumer may move children out and release the rest. */
@@ -83,15 +84,29 @@ lam_status lam_array_export(const lam_array *array, struct ArrowArray *arrow, la
   return status;
 }
 
+int64_t lam_count_nulls(const uint8_t *validity, int64_t first, int64_t count) {
+  int64_t nulls = count;
+  for (int64_t at = first, end = first + count, step; at < end; at += step) {
+    step = lam_min(CHAR_BIT - at % CHAR_BIT, end - at);
+    nulls -= __builtin_popcount(validity[at / CHAR_BIT] >> at % CHAR_BIT & ((1U << step) - 1));
+  }
+  return nulls;
+}
+
 lam_status lam_array_export_rows(const lam_array *batch, int64_t first, int64_t count,
                                  struct ArrowArray *arrow, lam_error *error) {
   LAM_TRY(lam_array_export(batch, arrow, error));
   /* The columns take the offset, because not every consumer honours one on a record batch. */
   for (int64_t i = 0; i < arrow->n_children && count != batch->length; i++) {
     struct ArrowArray *column = arrow->children[i];
-    if (column->null_count != 0)
-      column->null_count = column->null_count == column->length ? count : -1;
+    const lam_part *validity = &batch->children[i].parts[LAM_PART_VALIDITY];
     column->offset += first;
+    if (column->null_count == column->length)
+      column->null_count = count;
+    else if (column->null_count != 0)
+      column->null_count = lam_part_is_on_device(validity)
+                               ? -1
+                               : lam_count_nulls(validity->data, column->offset, count);
     column->length = count;
   }
   arrow->length = count;

@@ -47,7 +47,15 @@ void lam_array_release(lam_array *array);
 /* An ArrowArray with holds of its own. */
 lam_status lam_array_export(const lam_array *array, struct ArrowArray *arrow, lam_error *error);
 
-/* The same for rows [first, first + count) of a struct without nulls. */
+/* The zeros among `count` bits in host memory, from bit `first` on. */
+int64_t lam_count_nulls(const uint8_t *validity, int64_t first, int64_t count);
+
+static inline bool lam_part_is_on_device(const lam_part *part) {
+  return part->owner && lam_pool_is_on_device(part->owner->pool);
+}
+
+/* As lam_array_export, for rows [first, first + count) of a struct without nulls. A column on a GPU
+ * may be left with a null count of -1. */
 lam_status lam_array_export_rows(const lam_array *batch, int64_t first, int64_t count,
                                  struct ArrowArray *arrow, lam_error *error);
 

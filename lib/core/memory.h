@@ -43,6 +43,7 @@ lam_status lam_pool_create(const lam_pool_options *options, lam_pool **pool, lam
 void lam_pool_destroy(lam_pool *pool);
 void lam_pool_trim(lam_pool *pool);
 int64_t lam_pool_limit(const lam_pool *pool);
+bool lam_pool_is_on_device(const lam_pool *pool);
 void *lam_pool_owner(const lam_pool *pool);
 void lam_pool_usage(lam_pool *pool, int64_t *in_use, int64_t *peak);
 

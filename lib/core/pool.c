@@ -286,6 +286,10 @@ int64_t lam_pool_limit(const lam_pool *pool) {
   return pool->options.limit;
 }
 
+bool lam_pool_is_on_device(const lam_pool *pool) {
+  return pool->options.on_device;
+}
+
 void *lam_pool_owner(const lam_pool *pool) {
   return pool->options.owner;
 }

@@ -2,6 +2,7 @@
 #include "read/reader.h"
 
 #include <lamella/table.h>
+#include <limits.h>
 #include <stdlib.h>
 
 typedef struct copying {
@@ -25,13 +26,8 @@ static void visit(lam_array *array, part_visitor visitor, copying *work) {
     visit(array->dictionary, visitor, work);
 }
 
-static bool is_on_device(const lam_part *part) {
-  const lam_context *context = lam_pool_owner(part->owner->pool);
-  return part->owner->pool != context->host;
-}
-
 static void measure(copying *work, lam_part *part) {
-  if (!is_on_device(part))
+  if (!lam_part_is_on_device(part))
     return;
   work->context = lam_pool_owner(part->owner->pool);
   if (work->transfers)
@@ -42,7 +38,7 @@ static void measure(copying *work, lam_part *part) {
 }
 
 static void replace(copying *work, lam_part *part) {
-  if (!is_on_device(part))
+  if (!lam_part_is_on_device(part))
     return;
   lam_part copy = lam_part_share(work->block, work->bytes, part->size);
   work->bytes += lam_round_up(part->size, LAM_ALIGNMENT);
@@ -69,6 +65,41 @@ lam_status lam_array_to_host(lam_array *array, lam_error *error) {
   }
   free(work.transfers);
   lam_part_release(&work.block);
+  return status;
+}
+
+static lam_status count_nulls(lam_context *context, lam_arena *arena, struct ArrowArray *batch,
+                              lam_error *error) {
+  lam_transfer *bits = NULL;
+  int64_t count = 0;
+  for (int64_t i = 0; i < batch->n_children; i++) {
+    const struct ArrowArray *column = batch->children[i];
+    if (column->null_count >= 0)
+      continue;
+    if (!bits)
+      LAM_TRY(LAM_TAKE(arena, bits, batch->n_children, error));
+    lam_transfer *next = &bits[count++];
+    next->from = (const uint8_t *)column->buffers[LAM_PART_VALIDITY] + column->offset / CHAR_BIT;
+    next->size = lam_divide_up(column->offset % CHAR_BIT + column->length, CHAR_BIT);
+    LAM_TRY(lam_arena_take(arena, next->size, 1, &next->to, error));
+  }
+  if (count == 0)
+    return LAM_OK;
+  LAM_TRY(context->backend->download(context, bits, count, error));
+  for (int64_t i = 0; i < batch->n_children; i++) {
+    struct ArrowArray *column = batch->children[i];
+    if (column->null_count < 0)
+      column->null_count = lam_count_nulls(bits++->to, column->offset % CHAR_BIT, column->length);
+  }
+  return LAM_OK;
+}
+
+lam_status lam_batch_count_nulls(lam_context *context, struct ArrowArray *batch, lam_error *error) {
+  lam_arena arena = {.pool = context->host};
+  lam_status status = count_nulls(context, &arena, batch, error);
+  lam_arena_clear(&arena);
+  if (status != LAM_OK)
+    batch->release(batch);
   return status;
 }
 

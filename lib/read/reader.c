@@ -240,6 +240,7 @@ static lam_status hand_out(lam_reader *reader, struct ArrowArray *array, lam_err
   int64_t left = reader->current->array.length - reader->handed_out;
   int64_t rows = reader->options.batch_rows ? lam_min(left, reader->options.batch_rows) : left;
   LAM_TRY(lam_array_export_rows(&reader->current->array, reader->handed_out, rows, array, error));
+  LAM_TRY(lam_batch_count_nulls(reader->context, array, error));
   reader->handed_out += rows;
   reader->stats.rows += rows;
   reader->stats.batches++;

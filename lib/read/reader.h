@@ -164,4 +164,8 @@ void lam_describe_device(const lam_context *context, bool on_device,
 /* host_copy.c: replaces the tree's parts by copies in host memory. */
 lam_status lam_array_to_host(lam_array *array, lam_error *error);
 
+/* Gives a slice on a GPU the null counts that it lacks, since libcudf takes -1 for "no nulls". It
+ * releases the batch if it fails. */
+lam_status lam_batch_count_nulls(lam_context *context, struct ArrowArray *batch, lam_error *error);
+
 #endif

@@ -1,5 +1,6 @@
 """The Python package: sources, targets, capsules, exceptions, threads and processes."""
 
+import ctypes
 import gc
 import inspect
 import io
@@ -194,6 +195,20 @@ def test_a_scan_gives_each_row_once_and_its_batches_outlive_it(backend):
     assert_same(pa.concat_tables([pa.table(first), pa.table(rest)]), TABLE)
 
 
+@pytest.mark.parametrize("format", ["parquet", "csv"])
+def test_every_batch_counts_its_nulls(backend, format):
+    """libcudf takes Arrow's -1, which means unknown, for no nulls."""
+    values = [number if number % 3 else None for number in range(100)]
+    data = backend.write(pa.table({"n": values, "row": range(100)}), to=format)
+    pointer = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_int64), ctypes.py_object, ctypes.c_char_p)
+    unwrap = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))
+    counts = []
+    for batch in backend.scan(data, format=format, batch_rows=13):
+        column = next(batch["n"]._arrays())
+        counts.append(unwrap(column, b"arrow_device_array")[1])
+    assert counts == [values[first : first + 13].count(None) for first in range(0, 100, 13)]
+
+
 def test_a_closed_scan_does_not_pass_for_an_empty_one(lamella):
     scan = lamella.scan(DATA)
     scan.close()
@@ -368,3 +383,22 @@ def test_ctrl_c_stops_a_read_and_no_other(tmp_path):
             print(len(reads) < 500, len(bystander.read()))
     """
     assert run_script(tmp_path, script, LONG_DATA) == ["True", "200000"]
+
+
+def test_ctrl_c_cancels_a_stage_and_the_next_one_works(tmp_path):
+    """The signal comes while the output is written, and its exception is swallowed there."""
+    script = """
+        import io, signal, lamella
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        class File(io.BytesIO):
+            def write(self, data):
+                try:
+                    signal.raise_signal(signal.SIGINT)
+                except KeyboardInterrupt:
+                    return len(data)
+        try:
+            lamella.dedup("in.parquet", File(), text="text")
+        except lamella.LamellaError as error:
+            print(error, lamella.dedup("in.parquet", io.BytesIO(), text="text").rows_out)
+    """
+    assert run_script(tmp_path, script) == ["cancelled", "1000"]

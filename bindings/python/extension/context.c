@@ -12,9 +12,24 @@ bool is_own_process(const shared_context *shared) {
 
 static void destroy_context(PyObject *capsule) {
   shared_context *shared = PyCapsule_GetPointer(capsule, CONTEXT_NAME);
+  unwatch_interrupts(shared);
   if (is_own_process(shared))
     WITHOUT_GIL(lam_context_release(shared->context));
   free(shared);
+}
+
+/* Takes the context. */
+static PyObject *wrap_context(lam_context *context) {
+  shared_context *shared = malloc(sizeof *shared);
+  PyObject *capsule =
+      shared ? PyCapsule_New(shared, CONTEXT_NAME, destroy_context) : PyErr_NoMemory();
+  if (capsule) {
+    *shared = (shared_context){.context = context, .process = getpid()};
+  } else {
+    free(shared);
+    lam_context_release(context);
+  }
+  return capsule;
 }
 
 FUNCTION(create_context) {
@@ -33,16 +48,7 @@ FUNCTION(create_context) {
   WITHOUT_GIL(status = lam_context_create(&options, &context, &error));
   if (status != LAM_OK)
     return raise_status(status, &error);
-  shared_context *shared = malloc(sizeof *shared);
-  PyObject *capsule =
-      shared ? PyCapsule_New(shared, CONTEXT_NAME, destroy_context) : PyErr_NoMemory();
-  if (capsule) {
-    *shared = (shared_context){.context = context, .process = getpid()};
-  } else {
-    free(shared);
-    lam_context_release(context);
-  }
-  return capsule;
+  return wrap_context(context);
 }
 
 static shared_context *context_argument(PyObject *arguments) {
@@ -126,7 +132,7 @@ PyObject *raise_for_user(user *who, lam_status status, const lam_error *error) {
   return NULL;
 }
 
-/* Only the main thread watches, so there is one watch at most. */
+/* Only the main thread watches, and only its outermost call. */
 static shared_context *volatile watched;
 static volatile sig_atomic_t has_cancelled;
 static struct sigaction python_action;
@@ -140,24 +146,45 @@ static void interrupt(int number) {
   python_action.sa_handler(number);
 }
 
-void watch_interrupts(user *who, bool is_wanted) {
+void watch_interrupts(shared_context *shared, bool is_wanted) {
   if (!is_wanted || watched || sigaction(SIGINT, NULL, &python_action) != 0 ||
       (python_action.sa_flags & SA_SIGINFO) || python_action.sa_handler == SIG_DFL ||
       python_action.sa_handler == SIG_IGN)
     return;
-  watched = who->shared;
+  watched = shared;
   struct sigaction action = python_action;
   action.sa_handler = interrupt;
   sigaction(SIGINT, &action, NULL);
 }
 
-void unwatch_interrupts(bool is_wanted) {
-  shared_context *shared = watched;
-  if (!is_wanted || !shared)
+void unwatch_interrupts(const shared_context *shared) {
+  if (!shared || shared != watched)
     return;
   sigaction(SIGINT, &python_action, NULL);
   watched = NULL;
   if (has_cancelled)
     lam_context_resume(shared->context);
   has_cancelled = false;
+}
+
+/* A branch that Ctrl-C cancels, with all its users, until end_watch. */
+FUNCTION(start_watch) {
+  const shared_context *shared = context_argument(arguments);
+  lam_context *branch;
+  if (!shared)
+    return NULL;
+  if (lam_context_branch(shared->context, &branch, NULL) != LAM_OK)
+    return PyErr_NoMemory();
+  PyObject *capsule = wrap_context(branch);
+  if (capsule)
+    watch_interrupts(PyCapsule_GetPointer(capsule, CONTEXT_NAME), true);
+  return capsule;
+}
+
+FUNCTION(end_watch) {
+  const shared_context *shared = context_argument(arguments);
+  if (!shared)
+    return NULL;
+  unwatch_interrupts(shared);
+  Py_RETURN_NONE;
 }

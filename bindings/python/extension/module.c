@@ -105,6 +105,8 @@ static PyMethodDef functions[] = {
     ENTRY(trim_context),
     ENTRY(memory_usage),
     ENTRY(wait_for_device),
+    ENTRY(start_watch),
+    ENTRY(end_watch),
     ENTRY(list_inputs),
     ENTRY(open_reader),
     ENTRY(reader_schema),

@@ -53,10 +53,10 @@ PyObject *raise_for_user(user *who, lam_status status, const lam_error *error);
 /* Keeps the current exception for raise_for_user. Needs the GIL. */
 lam_status keep_failure(user *who, lam_error *error);
 
-/* Between these two, Ctrl-C also cancels the user's work.
+/* Between these two, Ctrl-C also cancels the context's work.
  * `is_wanted` may be true only on the main thread, with Python's default handler in place. */
-void watch_interrupts(user *who, bool is_wanted);
-void unwatch_interrupts(bool is_wanted);
+void watch_interrupts(shared_context *shared, bool is_wanted);
+void unwatch_interrupts(const shared_context *shared);
 
 /* Converts None, or a tuple of bytes, which must outlive the result. Free it with free_names. */
 bool borrow_names(PyObject *tuple, lam_names *names);
@@ -91,6 +91,8 @@ FUNCTION(create_context);
 FUNCTION(trim_context);
 FUNCTION(memory_usage);
 FUNCTION(wait_for_device);
+FUNCTION(start_watch);
+FUNCTION(end_watch);
 
 FUNCTION(list_inputs);
 FUNCTION(open_reader);

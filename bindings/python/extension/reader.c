@@ -246,9 +246,9 @@ FUNCTION(reader_next) {
   struct ArrowDeviceArray batch;
   lam_error error;
   lam_status status;
-  watch_interrupts(&state->who, watches);
+  watch_interrupts(state->who.shared, watches);
   WITHOUT_GIL(status = lam_scan_next(state->reader, &batch, &error));
-  unwatch_interrupts(watches);
+  unwatch_interrupts(state->who.shared);
   return status == LAM_OK ? wrap_batch(&batch) : raise_for_user(&state->who, status, &error);
 }
 
@@ -285,9 +285,9 @@ FUNCTION(read_table) {
   lam_table *table;
   lam_error error;
   lam_status status;
-  watch_interrupts(&state->who, watches);
+  watch_interrupts(state->who.shared, watches);
   WITHOUT_GIL(status = lam_scan_table(state->reader, &table, &error));
-  unwatch_interrupts(watches);
+  unwatch_interrupts(state->who.shared);
   if (status != LAM_OK)
     return raise_for_user(&state->who, status, &error);
   return wrap_table(table);

@@ -179,9 +179,9 @@ FUNCTION(writer_write) {
   given->array.release = NULL;
   lam_error error;
   lam_status status;
-  watch_interrupts(&state->who, watches);
+  watch_interrupts(state->who.shared, watches);
   WITHOUT_GIL(status = state->sink.write(state->sink.state, &batch, &error));
-  unwatch_interrupts(watches);
+  unwatch_interrupts(state->who.shared);
   return status == LAM_OK ? Py_NewRef(Py_None) : raise_for_user(&state->who, status, &error);
 }
 
@@ -194,9 +194,9 @@ FUNCTION(writer_finish) {
     return NULL;
   lam_error error;
   lam_status status;
-  watch_interrupts(&state->who, watches);
+  watch_interrupts(state->who.shared, watches);
   WITHOUT_GIL(status = state->sink.finish(state->sink.state, &error));
-  unwatch_interrupts(watches);
+  unwatch_interrupts(state->who.shared);
   if (status != LAM_OK)
     return raise_for_user(&state->who, status, &error);
   lam_writer_stats stats = state->stats;

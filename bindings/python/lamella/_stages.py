@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from typing import Any, Literal, NamedTuple, Unpack, cast, overload
+from typing import Any, Literal, NamedTuple, Self, Unpack, cast, overload
 
 from . import _contexts, _files, _lamella, _options
 from ._data import Table, device_name
@@ -124,9 +124,18 @@ class _Run(ExitStack):
         ):
             self._gpu = 0
         self._context = _contexts.context(self._gpu, threads, options.get("memory"))
-        scratch = options.get("scratch")
-        self.arguments = (self._context, scratch and os.fspath(scratch), options.get("progress"))
         self.input = self.source(inputs, ReadOptions.__optional_keys__)
+
+    def __enter__(self) -> Self:
+        if _contexts.watches_interrupts():
+            self._context = _lamella.start_watch(self._context)
+            self.callback(_lamella.end_watch, self._context)
+        return self
+
+    @property
+    def arguments(self) -> tuple[object, ...]:
+        scratch = self._options.get("scratch")
+        return self._context, scratch and os.fspath(scratch), self._options.get("progress")
 
     def _chosen(self, names: frozenset[str]) -> dict[str, Any]:
         """An iterator among them is listed, since each pass needs it."""
