@@ -303,3 +303,9 @@ def test_without_a_client_a_cluster_listens_on_loopback_alone(backend, tmp_path)
     watch = {"progress": lambda *_: during.update(listening())}
     Both(backend, None, tmp_path)("dedup", inputs, (), watch, text="text")
     assert {address.ip for address in during - before} == {"127.0.0.1"}
+
+
+def test_the_client_may_be_left_out(lamella, tmp_path):
+    inputs = write_files(tmp_path / "in", pa.table({"k": [1, 2, 1]}), [1])
+    lamella.dask.groupby(inputs, tmp_path / "out", by="k", agg="count(*) as n")
+    assert lamella.read(tmp_path / "out").to_arrow().to_pydict() == {"k": [1, 2], "n": [2, 1]}

@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 from . import _forest, _parts, _tasks
 from ._folders import select
-from ._job import Inputs, Job, JobOptions, Path, Summary
+from ._job import Inputs, Job, JobOptions, Path, Summary, client_is_optional
 from ._tasks import Arguments, Input, Step
 
 _KEYS = range(2**24)
@@ -12,6 +12,7 @@ _KEYS = range(2**24)
 _BYTES_PER_ID = 96
 
 
+@client_is_optional
 def components(
     client: Any,
     inputs: Inputs,

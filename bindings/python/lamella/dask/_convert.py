@@ -3,13 +3,14 @@
 from typing import Any, Unpack
 
 from . import _parts, _tasks
-from ._job import Inputs, Job, JobOptions, Path, Summary
+from ._job import Inputs, Job, JobOptions, Path, Summary, client_is_optional
 
 
+@client_is_optional
 def convert(client: Any, inputs: Inputs, output: Path, **options: Unpack[JobOptions]) -> Summary:
     """Reads files of any format as one table, and writes it as a folder.
 
-    client: a `distributed.Client`, or None for a cluster on this machine's loopback address.
+    client: a `distributed.Client`, or None or nothing for a cluster on the loopback address.
     inputs: paths and URLs of files and folders.
     scratch: a folder that all workers share, for what they exchange; by default beside the output.
     task_bytes: the most stored bytes of input for one task; by default 1 GiB.

@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack
 from .. import _stages
 from . import _forest, _parts, _tasks
 from ._folders import Exchange, Result, select
-from ._job import Inputs, Job, JobOptions, Path, Summary
+from ._job import Inputs, Job, JobOptions, Path, Summary, client_is_optional
 from ._parts import Part
 from ._tasks import Arguments, Input, Options, Step, Task
 
@@ -152,6 +152,7 @@ def _without_rows(parts: list[Part]) -> Input | None:
     return parts[0].input.having(row_ranges=[]) if parts else None
 
 
+@client_is_optional
 def dedup(
     client: Any,
     inputs: Inputs,

@@ -5,13 +5,14 @@ from typing import Any, Unpack
 from .. import _groupby, _options
 from . import _parts, _tasks
 from ._folders import select
-from ._job import Inputs, Job, JobOptions, Path, Summary
+from ._job import Inputs, Job, JobOptions, Path, Summary, client_is_optional
 from ._tasks import Arguments, Input, Step
 
 # Each part writes a file for each partition. One that outgrows a worker's memory uses its disk.
 _MOST_PARTITIONS = 256
 
 
+@client_is_optional
 def groupby(
     client: Any,
     inputs: Inputs,

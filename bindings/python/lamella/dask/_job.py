@@ -8,10 +8,10 @@ import tempfile
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial, wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, overload
 
 import distributed
 
@@ -48,6 +48,28 @@ class Summary(NamedTuple):
     tasks: int
     exchanged_bytes: dict[str, int]
     seconds: dict[str, float]
+
+
+_P = ParamSpec("_P")
+
+
+class _Entry(Protocol[_P]):
+    @overload
+    def __call__(self, *arguments: _P.args, **options: _P.kwargs) -> Summary: ...
+    @overload
+    def __call__(self, client: Any, *arguments: _P.args, **options: _P.kwargs) -> Summary: ...
+
+
+def client_is_optional(function: Callable[Concatenate[Any, _P], Summary]) -> _Entry[_P]:
+    """Leaving the first argument out means None."""
+
+    @wraps(function)
+    def entry(*arguments: Any, **options: Any) -> Summary:
+        has_client = bool(arguments) and isinstance(arguments[0], distributed.Client | None)
+        first = () if has_client else (options.pop("client", None),)
+        return function(*first, *arguments, **options)
+
+    return entry
 
 
 def _local_cluster(device: str) -> distributed.LocalCluster:
