@@ -74,7 +74,8 @@ static bool holds_digits(const lam_schema_element *element, int32_t digits) {
 static bool suits(const lam_logical_type *logical, const lam_schema_element *element) {
   int32_t member = lam_union_member(logical->present);
   if (element->num_children > 0)
-    return member == LAM_LOGICAL_LIST || member == LAM_LOGICAL_MAP || member == LAM_LOGICAL_VARIANT;
+    return member == LAM_LOGICAL_LIST || member == LAM_LOGICAL_MAP ||
+           member == LAM_LOGICAL_VARIANT || member == LAM_LOGICAL_FILE;
   int32_t unit = lam_union_member(logical->time.unit.present);
   int8_t bits = logical->integer.bit_width;
   switch (member) {
@@ -156,7 +157,7 @@ void lam_annotation_write(const lam_logical_type *logical, lam_schema_element *e
 static const uint32_t carried_as_text =
     LAM_BIT(LAM_LOGICAL_ENUM) | LAM_BIT(LAM_LOGICAL_BSON) | LAM_BIT(LAM_LOGICAL_INTERVAL) |
     LAM_BIT(LAM_LOGICAL_TIME) | LAM_BIT(LAM_LOGICAL_VARIANT) | LAM_BIT(LAM_LOGICAL_GEOMETRY) |
-    LAM_BIT(LAM_LOGICAL_GEOGRAPHY);
+    LAM_BIT(LAM_LOGICAL_GEOGRAPHY) | LAM_BIT(LAM_LOGICAL_FILE);
 
 lam_status lam_annotation_to_text(const lam_logical_type *logical, lam_arena *arena, lam_span *text,
                                   lam_error *error) {
@@ -205,7 +206,7 @@ static int32_t take_number(const char **text) {
 void lam_annotation_from_text(lam_span text, lam_schema_element *element) {
   const char *at = (const char *)text.data;
   const char *end = at + text.size;
-  int32_t member = LAM_LOGICAL_GEOGRAPHY;
+  int32_t member = LAM_LOGICAL_FILE;
   while (member > 0 &&
          !((carried_as_text & LAM_BIT(member)) && take(&at, lam_logical_name(member))))
     member--;

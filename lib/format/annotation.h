@@ -17,7 +17,7 @@ enum lam_logical lam_annotation_read(const lam_schema_element *element, lam_logi
 void lam_annotation_write(const lam_logical_type *logical, lam_schema_element *element);
 
 /* The text for an annotation that Arrow's type does not imply, else an empty span:
- * ENUM, BSON, INTERVAL, TIME;utc, VARIANT[;version=N], GEOMETRY[;crs=TEXT] or
+ * ENUM, BSON, INTERVAL, FILE, TIME;utc, VARIANT[;version=N], GEOMETRY[;crs=TEXT] or
  * GEOGRAPHY[;algorithm=N][;crs=TEXT]. */
 lam_status lam_annotation_to_text(const lam_logical_type *logical, lam_arena *arena, lam_span *text,
                                   lam_error *error);

@@ -239,6 +239,7 @@ static const lam_thrift_field logical_fields[] = {
     [16] = LOGICAL(VARIANT, variant),
     [17] = LOGICAL(GEOMETRY, spatial),
     [18] = LOGICAL(GEOGRAPHY, spatial),
+    [19] = MARKER(FILE),
 };
 static const lam_thrift_struct logical_type = {
     TABLE("LogicalType", lam_logical_type, logical_fields)};

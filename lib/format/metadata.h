@@ -184,7 +184,8 @@ enum lam_logical {
   LAM_LOGICAL_FLOAT16,
   LAM_LOGICAL_VARIANT,
   LAM_LOGICAL_GEOMETRY,
-  LAM_LOGICAL_GEOGRAPHY
+  LAM_LOGICAL_GEOGRAPHY,
+  LAM_LOGICAL_FILE
 };
 
 typedef struct lam_decimal_type {

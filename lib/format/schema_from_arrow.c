@@ -115,6 +115,20 @@ static const char *stored_name(const lam_field *field) {
   return field->name;
 }
 
+/* A value with an offset and no URI means bytes of the file that it came from, between its pages.
+ */
+static lam_status check_references(const lam_field *field, lam_error *error) {
+  for (int64_t i = 0;
+       LAM_HAS(&field->element->logical_type, LAM_LOGICAL_FILE) && i < field->child_count; i++) {
+    if (strcmp(field->children[i].name, "offset") == 0)
+      return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED,
+                      "\"%s\" may refer to bytes of its own file, which would be lost; "
+                      "--columns can leave out its offset",
+                      field->name);
+  }
+  return LAM_OK;
+}
+
 static lam_status make_element(builder *from, lam_field *field) {
   lam_schema_element *element;
   LAM_TRY(LAM_NEW(from->arena, element, 1, from->error));
@@ -226,7 +240,8 @@ static lam_status import_field(builder *from, const struct ArrowSchema *arrow, l
                     !is_entries && !field->is_map_key;
   if (!is_entries)
     LAM_TRY(make_element(from, field));
-  return import_children(from, arrow, field, depth);
+  LAM_TRY(import_children(from, arrow, field, depth));
+  return is_entries ? LAM_OK : check_references(field, from->error);
 }
 
 static lam_status import_children(builder *from, const struct ArrowSchema *arrow, lam_field *field,

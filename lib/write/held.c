@@ -102,13 +102,25 @@ static lam_status check_device(const lam_context *context, lam_held *held, lam_e
   return LAM_OK;
 }
 
+/* A count of -1 says nothing. A GPU's bitmap is then taken to be there for a reason. */
+static bool has_null_rows(const lam_held *held) {
+  const struct ArrowArray *root = &held->batch.array;
+  const uint8_t *validity = root->n_buffers > 0 ? root->buffers[LAM_PART_VALIDITY] : NULL;
+  if (!validity || root->null_count == 0)
+    return false;
+  int64_t row = 0;
+  while (!held->on_device && row < root->length && lam_bit(validity, root->offset + row))
+    row++;
+  return row < root->length;
+}
+
 static lam_status bind(lam_writer *writer, lam_held *held, lam_error *error) {
   const struct ArrowArray *root = &held->batch.array;
   binding work = {.writer = writer, .held = held, .error = error};
   LAM_TRY(check_device(writer->context, held, error));
   if (root->length < 0 || root->offset < 0 || root->n_children != writer->schema.root.child_count)
     return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "a batch does not have the schema's columns");
-  if (root->null_count != 0 && root->n_buffers > 0 && root->buffers[LAM_PART_VALIDITY])
+  if (has_null_rows(held))
     return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "a batch has null rows, which Parquet cannot store");
   LAM_TRY(LAM_NEW(&held->arena, held->nodes, writer->node_count, error));
   LAM_TRY(bind_children(&work, &writer->schema.root, root, 0));

@@ -82,6 +82,7 @@ VARIANT = pa.StructArray.from_arrays(
         (BINARY, {raw.LOGICAL_TYPE: {17: {1: b'{"a";crs=1}'}}}),
         (BINARY, {raw.LOGICAL_TYPE: {18: {1: b"srid:4326", 2: 4}}}),
         (VARIANT, {raw.LOGICAL_TYPE: {16: {1: raw.Byte(1)}}}),
+        (pa.array([{"inline": b"x"}]), {raw.LOGICAL_TYPE: {19: {}}}),
     ],
     ids=[
         "enum",
@@ -93,6 +94,7 @@ VARIANT = pa.StructArray.from_arrays(
         "crs",
         "geography",
         "variant",
+        "file",
     ],
 )
 def test_an_annotation_that_arrow_lacks_survives_also_through_pyarrow(cpu, values, annotation):
@@ -101,6 +103,15 @@ def test_an_annotation_that_arrow_lacks_survives_also_through_pyarrow(cpu, value
     for data in (converted(cpu, bytes(file)), cpu.write(cpu.read(bytes(file)))):
         assert raw.File(data).footer[raw.SCHEMA][1:] == file.footer[raw.SCHEMA][1:]
         assert_same(pyarrow_read(data), pyarrow_read(bytes(file)))
+
+
+def test_a_reference_into_its_own_file_is_read_but_not_moved_to_another(cpu):
+    table = pa.table({"a": [{"offset": 4, "size": 1}]})
+    file = raw.File(pyarrow_write(table, store_schema=False))
+    file.footer[raw.SCHEMA][1][raw.LOGICAL_TYPE] = {19: {}}
+    assert cpu.read(bytes(file)).to_pylist() == table.to_pylist()
+    assert "would be lost" in cpu.fail("convert", "-", "-o", "-", input=bytes(file))
+    assert cpu.read(converted(cpu, bytes(file), columns="a.size"))["a"][0].as_py() == {"size": 1}
 
 
 def test_part_of_a_variant_is_a_plain_struct(cpu):

@@ -326,6 +326,22 @@ START_TEST(ids_choose_and_filter_columns_that_were_renamed) {
 }
 END_TEST
 
+START_TEST(a_batch_that_has_not_counted_its_null_rows_is_written_if_it_has_none) {
+  static uint8_t validity[ROWS / 8];
+  lam_context *context = open_context(_i, (lam_context_options){0});
+  wide_table *uncounted = make_table("abcdef");
+  lam_memory_output file = {0};
+  uncounted->buffers[COLUMNS][0] = memset(validity, UINT8_MAX, sizeof validity);
+  uncounted->batch.array.null_count = -1;
+  MUST(write_table(context, uncounted, NULL, &file));
+  validity[sizeof validity - 1] >>= 1;
+  ck_assert_int_eq(write_table(context, uncounted, NULL, &file), LAM_ERROR_ARGUMENT);
+  free(file.bytes);
+  free(uncounted);
+  lam_context_release(context);
+}
+END_TEST
+
 START_TEST(progress_reaches_the_end_and_can_cancel) {
   lam_context *context = open_context(_i, (lam_context_options){.threads = 3});
   lam_file *file = open_bytes(context, &stored);
@@ -392,6 +408,8 @@ int main(void) {
   tcase_add_loop_test(tests, threads_share_a_footer_and_their_splits_give_each_row_once, 0,
                       devices);
   tcase_add_loop_test(tests, ids_choose_and_filter_columns_that_were_renamed, 0, devices);
+  tcase_add_loop_test(tests, a_batch_that_has_not_counted_its_null_rows_is_written_if_it_has_none,
+                      0, devices);
   tcase_add_loop_test(tests, progress_reaches_the_end_and_can_cancel, 0, devices);
   tcase_add_loop_test(tests, a_branch_is_cancelled_alone_or_with_its_context, 0, devices);
   failed += run(tests);
