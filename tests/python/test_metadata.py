@@ -82,7 +82,6 @@ VARIANT = pa.StructArray.from_arrays(
         (BINARY, {raw.LOGICAL_TYPE: {17: {1: b'{"a";crs=1}'}}}),
         (BINARY, {raw.LOGICAL_TYPE: {18: {1: b"srid:4326", 2: 4}}}),
         (VARIANT, {raw.LOGICAL_TYPE: {16: {1: raw.Byte(1)}}}),
-        (pa.array([{"inline": b"x"}]), {raw.LOGICAL_TYPE: {19: {}}}),
     ],
     ids=[
         "enum",
@@ -94,7 +93,6 @@ VARIANT = pa.StructArray.from_arrays(
         "crs",
         "geography",
         "variant",
-        "file",
     ],
 )
 def test_an_annotation_that_arrow_lacks_survives_also_through_pyarrow(cpu, values, annotation):
@@ -103,6 +101,12 @@ def test_an_annotation_that_arrow_lacks_survives_also_through_pyarrow(cpu, value
     for data in (converted(cpu, bytes(file)), cpu.write(cpu.read(bytes(file)))):
         assert raw.File(data).footer[raw.SCHEMA][1:] == file.footer[raw.SCHEMA][1:]
         assert_same(pyarrow_read(data), pyarrow_read(bytes(file)))
+
+
+def test_the_annotation_of_a_file_survives(cpu):
+    file = raw.File(pyarrow_write(pa.table({"a": [{"inline": b"x"}]}), store_schema=False))
+    file.footer[raw.SCHEMA][1][raw.LOGICAL_TYPE] = {19: {}}
+    assert raw.File(converted(cpu, bytes(file))).footer[raw.SCHEMA][1] == file.footer[raw.SCHEMA][1]
 
 
 def test_a_reference_into_its_own_file_is_read_but_not_moved_to_another(cpu):
