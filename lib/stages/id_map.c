@@ -42,7 +42,7 @@ void lam_id_map_clear(lam_id_map *map) {
   lam_id_map_freeze(map);
   lam_vector_clear(map->stage, &map->owned);
   lam_arena_clear(&map->records);
-  map->count = map->keys_seen = 0;
+  map->count = map->keys_seen = map->foreseen = 0;
   map->new_share = 1;
 }
 
@@ -90,21 +90,29 @@ static lam_status plan_round(lam_id_map *map, int64_t most_ids, int64_t *count) 
   int64_t round = lam_max(map->keys_seen * ROUND_GROWTH, least);
   round = *count < 2 * round || map->new_share == 0 ? *count : round;
   int64_t expected = (int64_t)(map->new_share * (double)round);
-  int64_t slots = slots_for(map, lam_max(expected, foreseen_ids(map, most_ids) - map->count));
+  map->foreseen = foreseen_ids(map, most_ids);
+  int64_t slots = slots_for(map, lam_max(expected, map->foreseen - map->count));
   if (!has_room(map, expected) || map->slot_count > slots * TOO_LARGE)
     LAM_TRY(rebuild(map, slots));
   *count = has_room(map, *count) ? *count : round;
   return LAM_OK;
 }
 
+lam_status lam_id_map_reserve(const lam_id_map *map, lam_vector *vector, int64_t item_bytes,
+                              int64_t kept, int64_t count) {
+  if (vector->buffer && count * item_bytes <= vector->buffer->capacity)
+    return LAM_OK;
+  return lam_vector_reserve(map->stage, vector, lam_max(count, map->foreseen) * item_bytes,
+                            kept * item_bytes, INT64_MAX);
+}
+
 /* Gives the number of new keys, or LAM_FULL_TABLE or more. */
 static lam_status probe(lam_id_map *map, lam_map_step step, int64_t count, int64_t *new_count) {
   lam_stage *stage = map->stage;
   int64_t words = lam_divide_up(count, LAM_WORD_BITS);
-  void (*run)(lam_stage *, int64_t, const lam_map_step *) = map->word_count > 1
-                                                                ? lam_run_probe_words
-                                                            : map->word_count ? lam_run_probe_word
-                                                                              : lam_run_probe_spans;
+  static void (*const by_form[])(lam_stage *, int64_t, const lam_map_step *) = {
+      lam_run_probe_spans, lam_run_probe_word, lam_run_probe_pair, lam_run_probe_words};
+  int64_t form = lam_min(map->word_count, LAM_KEY_WORDS);
   step.slots = map->slots.data;
   step.slot_count = (uint64_t)map->slot_count;
   step.is_full = has_room(map, count) ? NULL : step.winners + words;
@@ -112,9 +120,9 @@ static lam_status probe(lam_id_map *map, lam_map_step step, int64_t count, int64
   if (!map->word_count)
     lam_run_hash_keys(stage, count, &step);
   step.first = 0;
-  run(stage, lam_min(count, LEADING_KEYS), &step);
+  by_form[form](stage, lam_min(count, LEADING_KEYS), &step);
   step.first = lam_min(count, LEADING_KEYS);
-  run(stage, count - step.first, &step);
+  by_form[form](stage, count - step.first, &step);
   lam_run_count_winners(stage, words, &step);
   return stage->ops.backend->scan(&stage->ops, step.numbers, words, new_count, stage->error);
 }
@@ -138,14 +146,15 @@ static lam_status add_round(lam_id_map *map, lam_map_step step, int64_t count, b
     LAM_TRY(rebuild(map, slots_for(map, count)));
     LAM_TRY(probe(map, step, count, &new_count));
   }
-  if (is_last)
+  if (is_last) {
     lam_id_map_freeze(map);
+    map->foreseen = 0;
+  }
   map->keys_seen += count;
   map->new_share = (double)new_count / (double)count;
   if (new_count == 0)
     return LAM_OK;
-  LAM_TRY(lam_vector_reserve(map->stage, &map->owned, (map->count + new_count) * key_bytes,
-                             map->count * key_bytes, INT64_MAX));
+  LAM_TRY(lam_id_map_reserve(map, &map->owned, key_bytes, map->count, map->count + new_count));
   step.owned = map->owned.data;
   step.slots = map->slots.data;
   lam_run_settle_keys(map->stage, count, &step);

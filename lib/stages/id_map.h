@@ -21,6 +21,7 @@ typedef struct lam_id_map {
   lam_vector owned;
   lam_arena records;
   int64_t keys_seen;
+  int64_t foreseen; /* the ids that there will likely be; or 0 */
   double new_share; /* of the keys of the last round */
 } lam_id_map;
 
@@ -51,6 +52,10 @@ lam_status lam_id_map_add_words(lam_id_map *map, const uint64_t *words, int64_t 
 
 /* Fills `ids` for spans or words, whichever the map has, with LAM_NO_ID for an absent key. */
 lam_status lam_id_map_find(lam_id_map *map, const void *keys, int64_t count, int64_t *ids);
+
+/* Makes room for `count` items in an array by id, and if it must grow, for the ids to come. */
+lam_status lam_id_map_reserve(const lam_id_map *map, lam_vector *vector, int64_t item_bytes,
+                              int64_t kept, int64_t count);
 
 /* Adds words of zero to every key. */
 lam_status lam_id_map_widen(lam_id_map *map, int32_t word_count);

@@ -52,6 +52,8 @@ LAM_SPECIALISED void prefetch(enum lam_step_kind kind, const void *arguments, in
     prefetch_probe(map, LAM_KEY_SPAN, map->first + i);
   } else if (kind == LAM_STEP_probe_word) {
     prefetch_probe(map, LAM_KEY_WORD, map->first + i);
+  } else if (kind == LAM_STEP_probe_pair) {
+    prefetch_probe(map, LAM_KEY_PAIR, map->first + i);
   } else if (kind == LAM_STEP_probe_words || kind == LAM_STEP_find_words) {
     prefetch_probe(map, LAM_KEY_WORDS, map->first + i);
   } else if (kind == LAM_STEP_settle_keys) {

@@ -20,8 +20,8 @@ enum {
 #define LAM_EMPTY_SLOT UINT64_MAX
 #define LAM_FULL_TABLE ((int64_t)1 << LAM_SPAN_REFERENCE_BITS) /* in the sum of the winners */
 
-/* A constant in each step, so that one probe compiles to three. */
-enum lam_key_form { LAM_KEY_SPAN, LAM_KEY_WORD, LAM_KEY_WORDS };
+/* A constant in each step, so that one probe compiles to four. */
+enum lam_key_form { LAM_KEY_SPAN, LAM_KEY_WORD, LAM_KEY_PAIR, LAM_KEY_WORDS };
 
 /* A word of a key, or else its record: a 32-bit size and the bytes, padded to 4. */
 typedef union lam_owned_key {
@@ -64,7 +64,7 @@ LAM_RULE lam_span lam_map_key(const lam_map_step *step, int64_t reference) {
 }
 
 LAM_INLINED_RULE int32_t lam_key_words(const lam_map_step *step, int form) {
-  return form == LAM_KEY_WORDS ? step->word_count : 1;
+  return form == LAM_KEY_WORDS ? step->word_count : form == LAM_KEY_PAIR ? 2 : 1;
 }
 
 LAM_INLINED_RULE const uint64_t *lam_map_words(const lam_map_step *step, int form,
@@ -215,6 +215,10 @@ LAM_STEP_RULE(probe_spans, lam_map_step) {
 
 LAM_STEP_RULE(probe_word, lam_map_step) {
   step->word_ids[step->first + i] = (uint32_t)lam_map_insert(step, LAM_KEY_WORD, step->first + i);
+}
+
+LAM_STEP_RULE(probe_pair, lam_map_step) {
+  step->word_ids[step->first + i] = (uint32_t)lam_map_insert(step, LAM_KEY_PAIR, step->first + i);
 }
 
 LAM_STEP_RULE(probe_words, lam_map_step) {

@@ -1,7 +1,7 @@
 /* Packs the values of several columns into one key of words, and takes them out again.
  *
  *   key:   | fields, the widest first | a byte for each field: 1 if it is null | zeros |
- *   text:  | up to 15 bytes, and zeros | their number |     or  | id | zeros | LAM_LONG_TEXT |
+ *   text:  | up to 15 bytes, and zeros | their number + 1 |     or  | id | zeros |
  *
  * A long text's id is from a map of spans. Words that hold only null bytes are left off until the
  * first null comes. */
@@ -14,8 +14,8 @@
 enum {
   LAM_TEXT_FIELD_BYTES = 16,
   LAM_TEXT_SIZE_SHIFT = LAM_WORD_BITS - LAM_BYTE_BITS,
-  LAM_NULL_TEXT = 0xfe,
-  LAM_LONG_TEXT = 0xff,
+  LAM_LONG_TEXT = -1, /* these two are sizes */
+  LAM_NULL_TEXT = LAM_TEXT_FIELD_BYTES,
   LAM_GROUP_COLUMN = -1 /* a field that holds 32-bit ids from elsewhere */
 };
 
@@ -105,7 +105,7 @@ LAM_INLINED_RULE bool lam_pack_texts(lam_packing work, bool is_plain, lam_team t
                                  : lam_view_span(&work.view, position).size);
       if (size >= LAM_TEXT_FIELD_BYTES) {
         has_long = true;
-        size = LAM_LONG_TEXT;
+        size = (uint64_t)LAM_LONG_TEXT;
       } else if (start + LAM_TEXT_FIELD_BYTES <= end) {
         uint64_t part = ((uint64_t)1 << size % LAM_WORD * LAM_BYTE_BITS) - 1;
         uint64_t is_over = 0 - size / LAM_WORD;
@@ -119,7 +119,7 @@ LAM_INLINED_RULE bool lam_pack_texts(lam_packing work, bool is_plain, lam_team t
     }
     uint8_t *field = work.keys + (int64_t)row * work.key_bytes + work.field.offset;
     lam_store(field, low, LAM_WORD);
-    lam_store(field + LAM_WORD, high | size << LAM_TEXT_SIZE_SHIFT, LAM_WORD);
+    lam_store(field + LAM_WORD, high | (size + 1) << LAM_TEXT_SIZE_SHIFT, LAM_WORD);
   }
   return has_long;
 }
@@ -170,7 +170,7 @@ LAM_STEP_RULE(pack_keys, lam_key_step) {
 
 LAM_STEP_RULE(name_long_texts, lam_key_step) {
   uint64_t *field = step->words + i * step->word_count + step->field.offset / LAM_WORD;
-  if (field[1] >> LAM_TEXT_SIZE_SHIFT == LAM_LONG_TEXT)
+  if (field[1] == 0)
     field[0] = (uint64_t)step->text_ids[i];
 }
 
@@ -180,7 +180,7 @@ LAM_STEP_RULE(unpack_field, lam_key_step) {
       (const uint8_t *)(step->words + (step->picks ? step->picks[i] : i) * step->word_count);
   lam_span span = {key + field->offset, field->size};
   if (field->is_text)
-    span.size = span.data[LAM_TEXT_FIELD_BYTES - 1];
+    span.size = span.data[LAM_TEXT_FIELD_BYTES - 1] - 1;
   if (field->is_text ? span.size == LAM_NULL_TEXT
                      : field->null_offset < step->word_count * LAM_WORD && key[field->null_offset])
     span.size = LAM_NULL_SIZE;

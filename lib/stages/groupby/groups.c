@@ -93,7 +93,7 @@ static lam_status grow_state(lam_groups *groups, lam_state *state, int64_t from,
   lam_stage *stage = groups->plan->stage;
   if (!state->is_kept || from == to)
     return LAM_OK;
-  LAM_TRY(lam_vector_reserve(stage, &state->words, to * LAM_WORD, from * LAM_WORD, INT64_MAX));
+  LAM_TRY(lam_id_map_reserve(&groups->keys.ids, &state->words, LAM_WORD, from, to));
   stage->ops.backend->stages->fill(&stage->ops, (uint64_t *)state->words.data + from, 0,
                                    (to - from) * LAM_WORD);
   return LAM_OK;
