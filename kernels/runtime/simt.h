@@ -79,6 +79,11 @@ template <typename T> LAM_DEVICE T *in_device_memory(T *pointer) {
   return pointer;
 }
 
+/* For 32- and 64-bit integers that should not push others out of the cache. */
+template <typename T> LAM_DEVICE T load_once(const T *device) {
+  return __ldcs(device);
+}
+
 LAM_DEVICE void prefetch(const void *device) {
   asm volatile("prefetch.global.L1 [%0];" : : "l"(device));
 }

@@ -2,7 +2,7 @@
  *
  * A block has a table in shared memory. Few groups each get several of its cells, which lanes take
  * in turn. Among many groups, a cell goes to the first that asks, which is likely a common one; the
- * others go to device memory. */
+ * others go to device memory. States of a few times the cache's size take a pass for each part. */
 #include "stages.h"
 
 enum {
@@ -11,7 +11,10 @@ enum {
   MOST_BLOCKS = 2048,
   LEAST_BLOCK_TILES = 4,
   WORTH_MERGING = 6, /* lanes of one group */
-  FRUITLESS_TRIES = 2
+  FRUITLESS_TRIES = 2,
+  GROUPS_IN_CACHE = 3 << 20,
+  MOST_PASSES = 5,
+  LEAST_ROWS_PER_GROUP = 4 /* for passes */
 };
 #define NO_GROUP UINT32_MAX
 
@@ -25,6 +28,7 @@ struct block_table {
 struct accumulation {
   lam_accumulate_job job;
   int32_t copies; /* of each group's cell, a power of two; 0 if there are too many groups */
+  uint32_t first_group, pass_groups;
 };
 
 /* Returns the carry. */
@@ -105,24 +109,26 @@ LAM_DEVICE void add_term(const accumulation &work, block_table &table, uint32_t 
 }
 
 template <int term>
-LAM_DEVICE void load_tile(const lam_accumulate_job &job, int64_t index, uint32_t *groups,
+LAM_DEVICE void load_tile(const accumulation &work, int64_t index, uint32_t *groups,
                           lam_total *totals) {
+  const lam_accumulate_job &job = work.job;
   lam_window_tile tile = lam_tile_of_window(&job.window, index);
   lam_view view =
       term == LAM_TERM_ROW ? lam_view{} : lam_view_of_tile(&job.window, job.column, tile);
-  bool is_plain = lam_view_is_dense(&view) && view.width == LAM_WORD;
   int32_t rows[ROWS_PER_THREAD];
   LAM_UNROLL
   for (int at = 0; at < ROWS_PER_THREAD; at++) {
     int32_t row = at * STAGE_THREADS + threadIdx.x;
     rows[at] = min(row, tile.count - 1);
-    groups[at] = row < tile.count ? job.ids[tile.row + row] : NO_GROUP;
+    uint32_t group = load_once(&job.ids[tile.row + rows[at]]);
+    groups[at] = row < tile.count && group - work.first_group < work.pass_groups ? group : NO_GROUP;
   }
-  if (is_plain) {
+  if (term > LAM_TERM_NULL && lam_view_is_dense(&view) && view.width == LAM_WORD &&
+      (uintptr_t)view.node.values % LAM_WORD == 0) {
+    const uint64_t *values = (const uint64_t *)view.node.values + view.node.offset;
     LAM_UNROLL
     for (int at = 0; at < ROWS_PER_THREAD; at++)
-      totals[at] =
-          lam_term_at(&job, &view, (view.node.offset + rows[at]) & INT64_MAX, term, LAM_WORD);
+      totals[at] = lam_term_of(&job, view.domain, load_once(&values[rows[at]]), term, LAM_WORD);
   } else {
     LAM_UNROLL
     for (int at = 0; at < ROWS_PER_THREAD; at++)
@@ -142,7 +148,7 @@ template <int term, int merging> LAM_KERNEL(STAGE_THREADS) accumulate(accumulati
   for (int64_t tile = blockIdx.x; tile < work.job.window.tiles; tile += gridDim.x) {
     uint32_t groups[ROWS_PER_THREAD];
     lam_total totals[ROWS_PER_THREAD];
-    load_tile<term>(work.job, tile, groups, totals);
+    load_tile<term>(work, tile, groups, totals);
     LAM_UNROLL
     for (int at = 0; at < ROWS_PER_THREAD; at++)
       add_term<merging>(work, table, groups[at], totals[at]);
@@ -158,15 +164,26 @@ template <int term, int merging> LAM_KERNEL(STAGE_THREADS) accumulate(accumulati
   }
 }
 
-lam_status lam_cuda_accumulate(lam_ops *ops, const lam_accumulate_job *job, lam_error *) {
+static void launch(lam_ops *ops, const lam_accumulate_job *job) {
   static void (*const kernels[])(accumulation) = {
       accumulate<LAM_TERM_ROW, LAM_ADD_INTEGERS>, accumulate<LAM_TERM_NULL, LAM_ADD_INTEGERS>,
       accumulate<LAM_TERM_INTEGER, LAM_ADD_INTEGERS>, accumulate<LAM_TERM_REAL, LAM_ADD_REALS>,
       accumulate<LAM_TERM_ORDER, LAM_KEEP_GREATEST>};
-  accumulation work = {*job, STAGE_THREADS};
+  accumulation work = {*job, STAGE_THREADS, 0, 0};
   while (work.copies * job->group_count > CELLS)
     work.copies /= 2;
   int64_t blocks = lam_min(lam_divide_up(job->window.tiles, LEAST_BLOCK_TILES), MOST_BLOCKS);
-  lam_launch(ops->stream, kernels[job->term], lam_grid{blocks, 1, STAGE_THREADS}, work);
+  int64_t passes = lam_divide_up(job->group_count, GROUPS_IN_CACHE);
+  if (passes > MOST_PASSES || job->window.rows < LEAST_ROWS_PER_GROUP * job->group_count)
+    passes = 1;
+  work.pass_groups = (uint32_t)lam_divide_up(job->group_count, passes);
+  for (; work.first_group < job->group_count; work.first_group += work.pass_groups)
+    lam_launch(ops->stream, kernels[job->term], lam_grid{blocks, 1, STAGE_THREADS}, work);
+}
+
+lam_status lam_cuda_accumulate(lam_ops *ops, const lam_accumulate_job *jobs, int32_t count,
+                               lam_error *) {
+  for (int32_t index = 0; index < count; index++)
+    launch(ops, &jobs[index]);
   return LAM_OK;
 }

@@ -31,7 +31,9 @@ typedef struct lam_stage_ops {
   lam_status (*sort)(lam_ops *ops, lam_sort_job *job, lam_error *error);
   lam_status (*sign)(lam_ops *ops, const lam_sign_job *job, lam_error *error);
   lam_status (*overlap)(lam_ops *ops, const lam_overlap_job *job, lam_error *error);
-  lam_status (*accumulate)(lam_ops *ops, const lam_accumulate_job *job, lam_error *error);
+  /* The jobs have the same rows and groups. */
+  lam_status (*accumulate)(lam_ops *ops, const lam_accumulate_job *jobs, int32_t count,
+                           lam_error *error);
 } lam_stage_ops;
 
 extern const lam_stage_ops lam_cpu_stage_ops, lam_cuda_stage_ops;

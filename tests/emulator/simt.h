@@ -74,6 +74,10 @@ template <typename T> LAM_DEVICE T *in_device_memory(T *pointer) {
   return pointer;
 }
 
+template <typename T> LAM_DEVICE T load_once(const T *device) {
+  return *device;
+}
+
 LAM_DEVICE void prefetch(const void *) {
 }
 

@@ -23,7 +23,7 @@ NUMBERS = (*BOUNDS, "sum({})", "mean({})", "variance({})", "stddev({})", "var_po
 
 def little_memory(backend):
     """No block of GPU memory is small, so the kernels need more."""
-    return "5MiB" if backend.name == "cpu" else "12MiB"
+    return "8MiB" if backend.name == "cpu" else "12MiB"
 
 
 def parquet(table):

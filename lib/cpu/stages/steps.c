@@ -6,7 +6,7 @@ enum {
   LEAST_ITEMS = 4096,
   LEAST_BULKY_ITEMS = 16,
   AHEAD = 8,
-  CACHED_SLOTS = 1 << 16
+  CACHED_SLOTS = 1 << 18
 };
 #define FILLED_AT_ONCE (4 * LAM_MIB)
 

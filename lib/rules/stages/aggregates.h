@@ -13,8 +13,8 @@ enum lam_term {
   LAM_TERM_ROW,     /* 1; it has no column */
   LAM_TERM_NULL,    /* 1 for a null */
   LAM_TERM_INTEGER, /* or a digit of a decimal */
-  LAM_TERM_REAL,
-  LAM_TERM_ORDER /* a word that sorts as the value does, or the other way */
+  LAM_TERM_REAL,    /* of a float */
+  LAM_TERM_ORDER    /* a word that sorts as the value does, or the other way */
 };
 
 enum lam_merging { LAM_ADD_INTEGERS, LAM_ADD_REALS, LAM_KEEP_GREATEST };
@@ -118,20 +118,27 @@ LAM_RULE lam_total lam_signed_digit(const uint8_t *value, int32_t width, int dig
 
 #define LAM_WORD_AS_REAL 18446744073709551616.0
 
+LAM_INLINED_RULE double lam_real_of_number(int domain, uint64_t bits, int32_t width) {
+  uint32_t low = (uint32_t)bits;
+  float narrow;
+  memcpy(&narrow, &low, sizeof narrow);
+  if (domain != LAM_DOMAIN_FLOAT)
+    return domain == LAM_DOMAIN_SIGNED ? (double)lam_sign_extend(bits, width) : (double)bits;
+  return width == sizeof(double)  ? lam_real_of_bits(bits)
+         : width == sizeof narrow ? narrow
+                                  : lam_half_to_double(low);
+}
+
 /* A decimal counts in its last place. */
 LAM_INLINED_RULE double lam_view_real(const lam_view *view, int64_t position, int32_t width) {
+  if (width <= LAM_WORD)
+    return lam_real_of_number(view->domain, lam_view_bits(view, position, width), width);
   double real = 0;
-  for (int digit = width / LAM_WORD - 1; width > LAM_WORD && digit >= 0; digit--) {
+  for (int digit = width / LAM_WORD - 1; digit >= 0; digit--) {
     lam_total part = lam_signed_digit(view->node.values + position * width, width, digit);
     real = (real + (double)part.overflows) * LAM_WORD_AS_REAL + (double)(int64_t)part.word;
   }
-  if (width > LAM_WORD)
-    return real;
-  uint64_t bits = lam_view_bits(view, position, width);
-  if (view->domain == LAM_DOMAIN_FLOAT)
-    return width == sizeof(double) ? lam_real_of_bits(bits)
-                                   : lam_load_real(view->node.values + position * width, width);
-  return view->domain == LAM_DOMAIN_SIGNED ? (double)lam_sign_extend(bits, width) : (double)bits;
+  return real;
 }
 
 LAM_RULE int lam_order_of_domain(int domain) {
@@ -140,31 +147,33 @@ LAM_RULE int lam_order_of_domain(int domain) {
                                        : LAM_ORDER_UNSIGNED;
 }
 
-/* `term` and `width` are the job's and the view's, where they are constants. */
+/* In these two, `term` and `width` are the job's and the view's, where they are constants. */
+LAM_INLINED_RULE lam_total lam_term_of(const lam_accumulate_job *job, int domain, uint64_t bits,
+                                       int term, int32_t width) {
+  lam_total total = {0, 0};
+  if (term == LAM_TERM_REAL) {
+    total.word = lam_bits_of_real(lam_real_of_number(LAM_DOMAIN_FLOAT, bits, width));
+  } else if (term == LAM_TERM_INTEGER) {
+    total.word = domain == LAM_DOMAIN_SIGNED ? (uint64_t)lam_sign_extend(bits, width) : bits;
+    total.overflows = domain != LAM_DOMAIN_SIGNED && (int64_t)bits < 0;
+  } else {
+    /* Every NaN is above all numbers. */
+    if (domain == LAM_DOMAIN_FLOAT && lam_is_nan(bits, width))
+      bits = lam_sign_bit(width) - 1;
+    total.word = lam_order_key(lam_order_of_domain(domain), bits, width);
+    total.word = job->is_least ? ~total.word : total.word;
+  }
+  return total;
+}
+
 LAM_INLINED_RULE lam_total lam_term_at(const lam_accumulate_job *job, const lam_view *view,
                                        int64_t position, int term, int32_t width) {
   lam_total total = {term == LAM_TERM_ROW || (term == LAM_TERM_NULL && position < 0), 0};
   if (term == LAM_TERM_ROW || term == LAM_TERM_NULL || position < 0)
     return total;
-  if (term == LAM_TERM_REAL) {
-    total.word = lam_bits_of_real(lam_view_real(view, position, width));
-    return total;
-  }
-  if (width > LAM_WORD)
+  if (term == LAM_TERM_INTEGER && width > LAM_WORD)
     return lam_signed_digit(view->node.values + position * width, width, job->digit);
-  uint64_t bits = lam_view_bits(view, position, width);
-  if (term == LAM_TERM_INTEGER) {
-    bool is_signed = view->domain == LAM_DOMAIN_SIGNED;
-    total.word = is_signed ? (uint64_t)lam_sign_extend(bits, width) : bits;
-    total.overflows = !is_signed && (int64_t)bits < 0;
-    return total;
-  }
-  /* Every NaN is above all numbers. */
-  if (view->domain == LAM_DOMAIN_FLOAT && lam_is_nan(bits, width))
-    bits = lam_sign_bit(width) - 1;
-  total.word = lam_order_key(lam_order_of_domain(view->domain), bits, width);
-  total.word = job->is_least ? ~total.word : total.word;
-  return total;
+  return lam_term_of(job, view->domain, lam_view_bits(view, position, width), term, width);
 }
 
 /* Variance is found from the sums of the deviations from one of the group's values, its pivot, and
@@ -232,6 +241,7 @@ typedef struct lam_extreme_step {
   bool is_least;
   uint64_t *words;
   const lam_owned_key *texts;
+  lam_span *winners;
   const int64_t *text_ids;
 } lam_extreme_step;
 
@@ -261,14 +271,17 @@ LAM_STEP_RULE(contend_for_extremes, lam_extreme_step) {
   }
 }
 
-LAM_STEP_RULE(forget_lesser_values, lam_extreme_step) {
-  if (step->words[step->ids[i]] != 2 * (uint64_t)i + 1)
-    step->spans[i].size = LAM_NULL_SIZE;
+/* In these two an item is a row or, without `ids`, a group. */
+LAM_STEP_RULE(list_new_extremes, lam_extreme_step) {
+  uint64_t word = step->words[step->ids ? step->ids[i] : i];
+  lam_span null = {NULL, LAM_NULL_SIZE};
+  bool has_won = step->ids ? word == 2 * (uint64_t)i + 1 : word % 2;
+  step->winners[i] = has_won ? step->spans[word / 2] : null;
 }
 
 LAM_STEP_RULE(adopt_extremes, lam_extreme_step) {
   if (step->text_ids[i] != LAM_NO_ID)
-    step->words[step->ids[i]] = 2 * (uint64_t)(step->text_ids[i] + 1);
+    step->words[step->ids ? step->ids[i] : i] = 2 * (uint64_t)(step->text_ids[i] + 1);
 }
 
 typedef struct lam_state_step {

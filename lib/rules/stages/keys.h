@@ -16,6 +16,7 @@ enum {
   LAM_TEXT_SIZE_SHIFT = LAM_WORD_BITS - LAM_BYTE_BITS,
   LAM_LONG_TEXT = -1, /* these two are sizes */
   LAM_NULL_TEXT = LAM_TEXT_FIELD_BYTES,
+  LAM_STRIP_ROWS = 8,   /* for each thread of a team */
   LAM_GROUP_COLUMN = -1 /* a field that holds 32-bit ids from elsewhere */
 };
 
@@ -62,10 +63,22 @@ typedef struct lam_packing {
 LAM_INLINED_RULE void lam_pack_numbers(lam_packing work, int32_t width, lam_team team) {
   bool is_float = work.view.domain == LAM_DOMAIN_FLOAT;
   if (lam_view_is_dense(&work.view) && !is_float) {
+#ifdef __CUDA_ARCH__
+    /* The compiler may not move a load above a store, so they are put in flight by hand. */
+    uint64_t bits[LAM_STRIP_ROWS];
+    for (int32_t at = 0, row = team.rank; at < LAM_STRIP_ROWS; at++, row += team.count)
+      bits[at] =
+          row < work.count ? lam_view_bits(&work.view, work.view.node.offset + row, width) : 0;
+    for (int32_t at = 0, row = team.rank; at < LAM_STRIP_ROWS; at++, row += team.count) {
+      if (row < work.count)
+        lam_store(work.keys + row * work.key_bytes + work.field.offset, bits[at], width);
+    }
+#else
     LAM_EACH_ROW(row, work, team) {
       lam_store(work.keys + (int64_t)row * work.key_bytes + work.field.offset,
                 lam_view_bits(&work.view, work.view.node.offset + row, width), width);
     }
+#endif
     return;
   }
   LAM_EACH_ROW(row, work, team) {
@@ -142,9 +155,8 @@ LAM_RULE bool lam_pack_field(lam_packing work, lam_team team) {
   return false;
 }
 
-/* An item is a tile. */
-LAM_STEP_RULE(pack_keys, lam_key_step) {
-  lam_window_tile tile = lam_tile_of_window(&step->window, i);
+LAM_INLINED_RULE void lam_pack_strip(const lam_key_step *step, lam_window_tile tile,
+                                     lam_team team) {
   uint64_t *words = step->words + tile.row * step->word_count;
   for (int32_t at = step->filled_words; at < step->word_count; at++) {
     LAM_EACH_ROW(row, tile, team) {
@@ -165,6 +177,18 @@ LAM_STEP_RULE(pack_keys, lam_key_step) {
     }
     if (lam_pack_field(work, team) && !LAM_ATOMIC_LOAD(&step->has_long_texts[index]))
       LAM_ATOMIC_STORE(&step->has_long_texts[index], 1);
+  }
+}
+
+/* An item is a tile. A GPU takes it in strips, whose keys stay in its cache until they are whole.
+ */
+LAM_STEP_RULE(pack_keys, lam_key_step) {
+  lam_window_tile tile = lam_tile_of_window(&step->window, i);
+  int32_t size = team.count == 1 ? tile.count : team.count * LAM_STRIP_ROWS;
+  for (int32_t done = 0; done < tile.count; done += size) {
+    lam_window_tile strip = {tile.segment, tile.first + done, tile.row + done,
+                             (int32_t)lam_min(tile.count - done, size)};
+    lam_pack_strip(step, strip, team);
   }
 }
 

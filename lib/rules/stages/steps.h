@@ -45,7 +45,7 @@
   DO(deviate_values, lam_deviation_step)                                                           \
   DO(deviate_states, lam_deviation_step)                                                           \
   DO(contend_for_extremes, lam_extreme_step)                                                       \
-  DO(forget_lesser_values, lam_extreme_step)                                                       \
+  DO(list_new_extremes, lam_extreme_step)                                                          \
   DO(adopt_extremes, lam_extreme_step)                                                             \
   DO(set_states, lam_state_step)                                                                   \
   DO(note_first_rows, lam_state_step)                                                              \

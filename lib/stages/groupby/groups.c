@@ -5,7 +5,8 @@ enum {
   GROUP_SHARES = 5,
   LEAST_OUTGROWN = 16, /* fewer groups and values could not be spread over partitions */
   BYTES_PER_DEVIATION = 2 * LAM_WORD,
-  BYTES_PER_CONTENDER = 48
+  BYTES_PER_CONTENDER = 64,
+  MOST_JOBS = 16
 };
 
 lam_status lam_groups_open(const lam_groupby_plan *plan, bool takes_partial, lam_groups *groups) {
@@ -126,17 +127,28 @@ typedef struct update {
   const lam_gathered *gathered;
   lam_added_keys added;
   int64_t rows_left;
+  lam_accumulate_job jobs[MOST_JOBS]; /* that wait to run together */
+  int32_t job_count;
 } update;
 
-static lam_status accumulate(const update *work, int32_t state, lam_accumulate_job job) {
+static lam_status run_jobs(update *work) {
+  lam_ops *ops = &work->stage->ops;
+  int32_t count = work->job_count;
+  work->job_count = 0;
+  return count ? ops->backend->stages->accumulate(ops, work->jobs, count, work->stage->error)
+               : LAM_OK;
+}
+
+static lam_status accumulate(update *work, int32_t state, lam_accumulate_job job) {
   job.window = job.window.segments ? job.window : work->gathered->window;
   job.ids = work->added.word_ids;
   job.group_count = work->groups->count;
   job.words = work->groups->states[state].words.data;
-  return work->stage->ops.backend->stages->accumulate(&work->stage->ops, &job, work->stage->error);
+  work->jobs[work->job_count++] = job;
+  return work->job_count == MOST_JOBS ? run_jobs(work) : LAM_OK;
 }
 
-static lam_status add_deviations(const update *work, int32_t state, int64_t column) {
+static lam_status add_deviations(update *work, int32_t state, int64_t column) {
   const lam_groupby_plan *plan = work->groups->plan;
   lam_deviation_step step = {work->gathered->window,
                              work->added.word_ids,
@@ -159,7 +171,7 @@ static lam_status add_deviations(const update *work, int32_t state, int64_t colu
   return LAM_OK;
 }
 
-static lam_status add_extremes(const update *work, int32_t state, int64_t column, bool is_least) {
+static lam_status add_extremes(update *work, int32_t state, int64_t column, bool is_least) {
   lam_groups *groups = work->groups;
   const lam_flat_type *type = &groups->plan->partial.types[column];
   if (!lam_has_wide_extremes(type))
@@ -175,10 +187,13 @@ static lam_status add_extremes(const update *work, int32_t state, int64_t column
   lam_added_keys winners;
   LAM_TRY(lam_gathered_spans(work->stage, work->gathered, column, 0, &step.spans));
   lam_run_contend_for_extremes(work->stage, lam_round_up(step.count, LAM_CONTENDER_RUN), &step);
-  lam_run_forget_lesser_values(work->stage, step.count, &step);
-  LAM_TRY(lam_id_map_add(&groups->extremes, step.spans, step.count, &winners));
+  int64_t count = lam_min(groups->count, step.count);
+  step.ids = count < step.count ? NULL : step.ids;
+  LAM_TRY(LAM_TEMPORARY(work->stage, step.winners, count));
+  lam_run_list_new_extremes(work->stage, count, &step);
+  LAM_TRY(lam_id_map_add(&groups->extremes, step.winners, count, &winners));
   step.text_ids = winners.ids;
-  lam_run_adopt_extremes(work->stage, step.count, &step);
+  lam_run_adopt_extremes(work->stage, count, &step);
   return LAM_OK;
 }
 
@@ -194,7 +209,7 @@ static lam_status add_distinct(const update *work, int32_t state) {
   return lam_key_map_add(map, work->gathered, work->added.word_ids, most_ids(work, map), &added);
 }
 
-static lam_status add_to_state(const update *work, int32_t state) {
+static lam_status add_to_state(update *work, int32_t state) {
   lam_groups *groups = work->groups;
   const lam_state_plan *plan = &groups->plan->states[state];
   bool is_partial = groups->takes_partial;
@@ -263,10 +278,12 @@ lam_status lam_groups_add(lam_groups *groups, const lam_gathered *gathered, int6
   for (int32_t index = 0; index < groups->plan->state_count; index++) {
     if (groups->states[index].is_kept)
       LAM_TRY(add_to_state(&work, index));
-    if (stage->ops.scratch.total_bytes != mark.scratch.total_bytes)
+    if (stage->ops.scratch.total_bytes != mark.scratch.total_bytes) {
+      LAM_TRY(run_jobs(&work));
       LAM_TRY(lam_stage_rewind(stage, mark));
+    }
   }
-  return LAM_OK;
+  return run_jobs(&work);
 }
 
 lam_status lam_groups_add_empty(lam_groups *groups) {
@@ -287,7 +304,8 @@ static lam_status count_pairs(lam_groups *groups, int32_t state, int64_t first, 
   lam_key_map_unpack(map, 1, first, NULL, count, flags);
   lam_view view = lam_view_of_values(flags.flags, 1, LAM_DOMAIN_UNSIGNED);
   LAM_TRY(lam_gather_views(stage, &view, 1, count, &terms));
-  return accumulate(&work, state, (lam_accumulate_job){.term = LAM_TERM_INTEGER});
+  LAM_TRY(accumulate(&work, state, (lam_accumulate_job){.term = LAM_TERM_INTEGER}));
+  return run_jobs(&work);
 }
 
 lam_status lam_groups_count_distinct(lam_groups *groups) {
