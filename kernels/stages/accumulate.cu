@@ -123,8 +123,8 @@ LAM_DEVICE void load_tile(const accumulation &work, int64_t index, uint32_t *gro
     uint32_t group = load_once(&job.ids[tile.row + rows[at]]);
     groups[at] = row < tile.count && group - work.first_group < work.pass_groups ? group : NO_GROUP;
   }
-  if (term > LAM_TERM_NULL && lam_view_is_dense(&view) && view.width == LAM_WORD &&
-      (uintptr_t)view.node.values % LAM_WORD == 0) {
+  if (term > LAM_TERM_NULL && term != LAM_TERM_DEVIATION && lam_view_is_dense(&view) &&
+      view.width == LAM_WORD && (uintptr_t)view.node.values % LAM_WORD == 0) {
     const uint64_t *values = (const uint64_t *)view.node.values + view.node.offset;
     LAM_UNROLL
     for (int at = 0; at < ROWS_PER_THREAD; at++)
@@ -132,7 +132,9 @@ LAM_DEVICE void load_tile(const accumulation &work, int64_t index, uint32_t *gro
   } else {
     LAM_UNROLL
     for (int at = 0; at < ROWS_PER_THREAD; at++)
-      totals[at] = lam_term_at(&job, &view, lam_view_position(&view, rows[at]), term, view.width);
+      totals[at] =
+          lam_term_at(&job, &view, groups[at] == NO_GROUP ? -1 : lam_view_position(&view, rows[at]),
+                      groups[at], term, view.width);
   }
 }
 
@@ -165,10 +167,12 @@ template <int term, int merging> LAM_KERNEL(STAGE_THREADS) accumulate(accumulati
 }
 
 static void launch(lam_ops *ops, const lam_accumulate_job *job) {
-  static void (*const kernels[])(accumulation) = {
-      accumulate<LAM_TERM_ROW, LAM_ADD_INTEGERS>, accumulate<LAM_TERM_NULL, LAM_ADD_INTEGERS>,
-      accumulate<LAM_TERM_INTEGER, LAM_ADD_INTEGERS>, accumulate<LAM_TERM_REAL, LAM_ADD_REALS>,
-      accumulate<LAM_TERM_ORDER, LAM_KEEP_GREATEST>};
+  static void (*const kernels[])(accumulation) = {accumulate<LAM_TERM_ROW, LAM_ADD_INTEGERS>,
+                                                  accumulate<LAM_TERM_NULL, LAM_ADD_INTEGERS>,
+                                                  accumulate<LAM_TERM_INTEGER, LAM_ADD_INTEGERS>,
+                                                  accumulate<LAM_TERM_REAL, LAM_ADD_REALS>,
+                                                  accumulate<LAM_TERM_ORDER, LAM_KEEP_GREATEST>,
+                                                  accumulate<LAM_TERM_DEVIATION, LAM_ADD_REALS>};
   accumulation work = {*job, STAGE_THREADS, 0, 0};
   while (work.copies * job->group_count > CELLS)
     work.copies /= 2;

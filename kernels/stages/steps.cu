@@ -32,5 +32,5 @@ static void fill(lam_ops *ops, void *to, uint8_t byte, int64_t size) {
   lam_stream_fill(ops->stream, to, byte, size);
 }
 
-const lam_stage_ops lam_cuda_stage_ops = {fill,          run_step,         lam_cuda_sort,
-                                          lam_cuda_sign, lam_cuda_overlap, lam_cuda_accumulate};
+const lam_stage_ops lam_cuda_stage_ops = {
+    fill, run_step, lam_cuda_sort, lam_cuda_sign, lam_cuda_overlap, lam_cuda_accumulate, NULL};

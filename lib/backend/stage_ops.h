@@ -25,15 +25,26 @@ typedef struct lam_sort_job {
   int32_t key_bits;
 } lam_sort_job;
 
+/* Fills `map.word_ids` for a window's keys, with LAM_UNKNOWN_ID for those that the map lacks. Only
+ * those are packed into `keys.words`. */
+typedef struct lam_recognise_job {
+  lam_key_step keys;
+  lam_map_step map;
+} lam_recognise_job;
+
+enum { LAM_MOST_RECOGNISED_WORDS = 128 };
+
 typedef struct lam_stage_ops {
   void (*fill)(lam_ops *ops, void *to, uint8_t byte, int64_t size);
   void (*step)(lam_ops *ops, const lam_step_call *call);
   lam_status (*sort)(lam_ops *ops, lam_sort_job *job, lam_error *error);
   lam_status (*sign)(lam_ops *ops, const lam_sign_job *job, lam_error *error);
   lam_status (*overlap)(lam_ops *ops, const lam_overlap_job *job, lam_error *error);
-  /* The jobs have the same rows and groups. */
+  /* The jobs have the same window and groups. */
   lam_status (*accumulate)(lam_ops *ops, const lam_accumulate_job *jobs, int32_t count,
                            lam_error *error);
+  /* Returns the number of unknown keys. NULL where memory is fast enough to pack all first. */
+  int64_t (*recognise)(lam_ops *ops, const lam_recognise_job *job);
 } lam_stage_ops;
 
 extern const lam_stage_ops lam_cpu_stage_ops, lam_cuda_stage_ops;

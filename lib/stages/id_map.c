@@ -16,6 +16,7 @@ enum {
   ROUND_GROWTH = 4,
   MOST_FORESIGHT = 128, /* times the keys seen */
   FEW_REPEATS = 10,     /* one key in so many */
+  FEW_NEW_KEYS = 32,    /* likewise */
   /* These go ahead, so that a GPU's threads find the common keys instead of racing for them. */
   LEADING_KEYS = 2048
 };
@@ -112,7 +113,7 @@ static lam_status probe(lam_id_map *map, lam_map_step step, int64_t count, int64
   int64_t words = lam_divide_up(count, LAM_WORD_BITS);
   static void (*const by_form[])(lam_stage *, int64_t, const lam_map_step *) = {
       lam_run_probe_spans, lam_run_probe_word, lam_run_probe_pair, lam_run_probe_words};
-  int64_t form = lam_min(map->word_count, LAM_KEY_WORDS);
+  int64_t form = lam_min(map->word_count, LAM_COUNT_OF(by_form) - 1);
   step.slots = map->slots.data;
   step.slot_count = (uint64_t)map->slot_count;
   step.is_full = has_room(map, count) ? NULL : step.winners + words;
@@ -207,8 +208,31 @@ lam_status lam_id_map_add_words(lam_id_map *map, const uint64_t *words, int64_t 
     return LAM_FAIL(map->stage->error, LAM_ERROR_UNSUPPORTED, "more than 3 billion distinct ids");
   lam_map_step step = step_of(map);
   step.words = words;
-  LAM_TRY(LAM_TEMPORARY(map->stage, step.word_ids, count));
+  step.word_ids = outlook.known_ids;
+  step.has_known_ids = outlook.known_ids != NULL;
+  if (step.has_known_ids && outlook.unknown_count == 0) {
+    *added = (lam_added_keys){.first_id = map->count, .word_ids = step.word_ids};
+    map->keys_seen += count;
+    map->new_share = 0;
+    return LAM_OK;
+  }
+  if (!step.has_known_ids)
+    LAM_TRY(LAM_TEMPORARY(map->stage, step.word_ids, count));
   return add(map, step, count, outlook, added);
+}
+
+bool lam_id_map_may_recognise(const lam_id_map *map) {
+  return map->stage->ops.backend->stages->recognise && map->count > 0 && has_room(map, 0) &&
+         map->new_share * FEW_NEW_KEYS < 1 && map->word_count <= LAM_MOST_RECOGNISED_WORDS;
+}
+
+lam_status lam_id_map_recognise(lam_id_map *map, const lam_key_step *keys, lam_outlook *outlook) {
+  lam_ops *ops = &map->stage->ops;
+  lam_recognise_job job = {*keys, step_of(map)};
+  LAM_TRY(LAM_TEMPORARY(map->stage, job.map.word_ids, keys->window.rows));
+  outlook->known_ids = job.map.word_ids;
+  outlook->unknown_count = ops->backend->stages->recognise(ops, &job);
+  return LAM_OK;
 }
 
 lam_status lam_id_map_find(lam_id_map *map, const void *keys, int64_t count, int64_t *ids) {

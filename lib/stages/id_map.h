@@ -33,10 +33,12 @@ typedef struct lam_added_keys {
   uint32_t *word_ids; /* of each key of words */
 } lam_added_keys;
 
-/* What the caller knows of later batches. It affects only speed. */
+/* What the caller knows of this batch and of later ones. It affects only speed. */
 typedef struct lam_outlook {
   int64_t most_ids; /* that are worth making room for at once */
   bool is_last;
+  uint32_t *known_ids; /* from lam_id_map_recognise, or NULL */
+  int64_t unknown_count;
 } lam_outlook;
 
 /* `width` is the size of every key, or 0 if they differ. */
@@ -49,6 +51,12 @@ lam_status lam_id_map_add(lam_id_map *map, const lam_span *keys, int64_t count,
                           lam_added_keys *added);
 lam_status lam_id_map_add_words(lam_id_map *map, const uint64_t *words, int64_t count,
                                 lam_outlook outlook, lam_added_keys *added);
+
+/* Whether nearly all of the next keys are likely known, and the back end has a way to use that. */
+bool lam_id_map_may_recognise(const lam_id_map *map);
+
+/* In place of packing these keys. Only the unknown ones are packed, and are left to be added. */
+lam_status lam_id_map_recognise(lam_id_map *map, const lam_key_step *keys, lam_outlook *outlook);
 
 /* Fills `ids` for spans or words, whichever the map has, with LAM_NO_ID for an absent key. */
 lam_status lam_id_map_find(lam_id_map *map, const void *keys, int64_t count, int64_t *ids);

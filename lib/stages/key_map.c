@@ -114,11 +114,14 @@ static const uint64_t *own_words(const lam_key_map *map, const lam_gathered *gat
   return (const uint64_t *)view->node.values + view->node.offset;
 }
 
+/* `outlook` is NULL for keys that are only to be found. */
 static lam_status pack(lam_key_map *map, const lam_gathered *gathered, const uint32_t *groups,
-                       bool adds, const uint64_t **words) {
+                       lam_outlook *outlook, const uint64_t **words) {
   lam_stage *stage = map->ids.stage;
   LAM_TRY(make_room_for_nulls(map, gathered));
-  if ((*words = own_words(map, gathered)))
+  /* A long text is not known until it has been given its id. */
+  bool recognises = outlook && map->long_texts.count == 0 && lam_id_map_may_recognise(&map->ids);
+  if (!recognises && (*words = own_words(map, gathered)))
     return LAM_OK;
   lam_key_step step = {gathered->window, .field_count = map->field_count,
                        .word_count = map->ids.word_count,
@@ -126,7 +129,10 @@ static lam_status pack(lam_key_map *map, const lam_gathered *gathered, const uin
   LAM_TRY(LAM_PUT_TABLE(stage, step.fields, map->fields, map->field_count));
   LAM_TRY(LAM_TEMPORARY(stage, step.words, step.window.rows * step.word_count));
   LAM_TRY(LAM_ZEROED(stage, step.has_long_texts, map->field_count));
-  lam_team_pack_keys(stage, step.window.tiles, true, &step);
+  if (recognises)
+    LAM_TRY(lam_id_map_recognise(&map->ids, &step, outlook));
+  else
+    lam_team_pack_keys(stage, step.window.tiles, true, &step);
   *words = step.words;
   const uint64_t *has_long_texts = NULL;
   for (int32_t index = 0; index < map->field_count; index++) {
@@ -134,7 +140,7 @@ static lam_status pack(lam_key_map *map, const lam_gathered *gathered, const uin
     if (step.field.is_text && !has_long_texts)
       LAM_TRY(LAM_TO_HOST(stage, has_long_texts, step.has_long_texts, map->field_count));
     if (step.field.is_text && has_long_texts[index])
-      LAM_TRY(name_long_texts(map, gathered, step, adds));
+      LAM_TRY(name_long_texts(map, gathered, step, outlook));
   }
   return LAM_OK;
 }
@@ -142,14 +148,14 @@ static lam_status pack(lam_key_map *map, const lam_gathered *gathered, const uin
 lam_status lam_key_map_add(lam_key_map *map, const lam_gathered *gathered, const uint32_t *groups,
                            int64_t most_ids, lam_added_keys *added) {
   const uint64_t *words = NULL;
-  LAM_TRY(pack(map, gathered, groups, true, &words));
-  return lam_id_map_add_words(&map->ids, words, gathered->window.rows,
-                              (lam_outlook){most_ids, gathered->is_last}, added);
+  lam_outlook outlook = {most_ids, .is_last = gathered->is_last};
+  LAM_TRY(pack(map, gathered, groups, &outlook, &words));
+  return lam_id_map_add_words(&map->ids, words, gathered->window.rows, outlook, added);
 }
 
 lam_status lam_key_map_find(lam_key_map *map, const lam_gathered *gathered, int64_t *ids) {
   const uint64_t *words = NULL;
-  LAM_TRY(pack(map, gathered, NULL, false, &words));
+  LAM_TRY(pack(map, gathered, NULL, NULL, &words));
   return lam_id_map_find(&map->ids, words, gathered->window.rows, ids);
 }
 

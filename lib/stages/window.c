@@ -3,7 +3,7 @@
 
 #include "stages/id_map.h"
 
-enum { WINDOW_SHARES = 2, MOST_SEGMENTS = 1024, LEAST_ROWS = 64, CPU_ROWS_PER_THREAD = 1 << 18 };
+enum { WINDOW_SHARES = 2, MOST_SEGMENTS = 1024, LEAST_ROWS = 64, CPU_ROWS_PER_THREAD = 1 << 19 };
 
 typedef struct gathering {
   lam_pass *pass;

@@ -215,6 +215,21 @@ def test_keys_of_any_number_and_skew(backend, duckdb, shape):
     assert_same(result, by_duckdb(duckdb, table, ["k"], agg))
 
 
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 6])
+def test_new_keys_may_come_late_among_known_ones(cpu, duckdb, width):
+    random, rows = np.random.default_rng(width), 1_200_000
+    numbers = random.integers(0, 300, rows)
+    late = np.append(random.integers(rows // 2, rows, 500), range(rows - 40_000, rows))
+    numbers[late] = random.integers(0, 2**40, len(late))
+    columns = {f"k{at}": numbers * (at + 1) for at in range(width % 3)}
+    if width > 2:
+        columns["text"] = pa.array(numbers * numbers * (numbers > 299) + numbers).cast(pa.string())
+        columns |= {f"n{at}": pa.array(-numbers, mask=numbers == 7) for at in range(width // 3)}
+    table, agg = pa.table(columns | {"v": random.random(rows)}), ["count(*)", "stddev(v)"]
+    expected = by_duckdb(duckdb, table, list(columns), agg)
+    assert_same(groupby(cpu, table, list(columns), agg, memory="256MiB"), expected)
+
+
 def test_nans_are_one_key_and_so_are_zeros_and_nulls(backend):
     other_nan = np.array([0xFFF0_0000_0000_0001], np.uint64).view(float)[0]
     table = pa.table({"k": [-0.0, math.nan, None, 0.0, other_nan, None, 1.0]})

@@ -2,8 +2,10 @@
 #include "run_tests.h"
 #include <lamella/lamella.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { ROWS = 40, BATCH_ROWS = 16, DISTINCT = 7, TEXT_BYTES = 32, ALIGNMENT = 64 };
 
@@ -177,6 +179,94 @@ static lam_status run_components(lam_context *context) {
   return LAM_OK;
 }
 
+static lam_status run_groupby(lam_context *context) {
+  kept_column sums = {.column = 1};
+  lam_batch_sink sink = sink_to(&sums);
+  lam_groupby_options options = {
+      .by = {(const char *[]){"text"}, 1},
+      .aggregates = "sum(number), max(text), count(distinct number), stddev(number)"};
+  lam_status status = lam_groupby(context, &source, &sink, &options, NULL, &error);
+  if (status != LAM_OK)
+    return status;
+  for (int row = 0; row < ROWS; row++)
+    sums.values[row % DISTINCT] -= row;
+  ck_assert_int_eq(sums.count, DISTINCT);
+  ck_assert_mem_eq(sums.values, (int64_t[DISTINCT]){0}, DISTINCT * sizeof *numbers);
+  return LAM_OK;
+}
+
+/* The seeds are the first DISTINCT texts, and each row is an edge from its text to itself. */
+static lam_status run_to_block(lam_context *context) {
+  const void *buffers[] = {NULL, offsets, texts};
+  struct ArrowSchema type = {"u", .release = release_schema};
+  struct ArrowDeviceArray all = {{ROWS, .n_buffers = 3, .buffers = buffers},
+                                 .device_type = ARROW_DEVICE_CPU};
+  struct ArrowDeviceArray first = all;
+  first.array.length = DISTINCT;
+  lam_ids ends = {&type, &all, 1};
+  lam_relabelled block;
+  lam_status status =
+      lam_to_block(context, ends, ends, (lam_ids){&type, &first, 1}, &block, &error);
+  if (status != LAM_OK)
+    return status;
+  for (int row = 0; row < ROWS; row++)
+    ck_assert_int_eq(((const int64_t *)block.targets.array.buffers[1])[row], row % DISTINCT);
+  ck_assert_mem_eq(block.nodes.array.buffers[2], texts, DISTINCT * TEXT_BYTES);
+  block.sources.array.release(&block.sources.array);
+  block.targets.array.release(&block.targets.array);
+  block.nodes.array.release(&block.nodes.array);
+  block.node_type.release(&block.node_type);
+  return LAM_OK;
+}
+
+static char sample_path[] = "lamella-samples-XXXXXX";
+
+static lam_status open_samples(void *context, const char *name, lam_batch_sink *sink,
+                               lam_error *reason) {
+  lam_sink bytes;
+  ck_assert_str_eq(name, "batch=0-2.parquet");
+  lam_status status = lam_sink_to_path(sample_path, &(lam_file_sink_options){true, .no_sync = true},
+                                       &bytes, reason);
+  return status ? status : lam_batch_sink_to_parquet(context, &bytes, NULL, NULL, sink, reason);
+}
+
+/* Each number is a seed, whose one edge is a loop. */
+static lam_status read_samples(lam_context *context) {
+  lam_blocks *blocks = NULL;
+  lam_mini_batch batch;
+  int64_t seeds = 0;
+  lam_status status = lam_blocks_open(context, sample_path, &blocks, &error);
+  while (!status && !(status = lam_blocks_next(blocks, &batch, &error)) && batch.blocks) {
+    const int64_t *nodes = batch.columns[LAM_BLOCK_NODES].array.buffers[1];
+    ck_assert_int_eq(nodes[batch.output_nodes.first], batch.number * BATCH_ROWS);
+    ck_assert_int_eq(batch.blocks[1].edges.count, batch.input_nodes.count);
+    seeds += batch.output_nodes.count;
+  }
+  lam_blocks_close(blocks);
+  ck_assert(status || seeds == ROWS);
+  return status;
+}
+
+static lam_status run_sample(lam_context *context) {
+  lam_sample_options options = {.source = "number",
+                                .target = "number",
+                                .fanouts = (int32_t[]){2, 2},
+                                .hop_count = 2,
+                                .batch_size = BATCH_ROWS};
+  memset(sample_path + sizeof sample_path - sizeof "XXXXXX", 'X', strlen("XXXXXX"));
+  ck_assert_int_eq(close(mkstemp(sample_path)), 0);
+  lam_status status =
+      lam_sample(context, &source, &source, &(lam_sample_output){context, .open = open_samples},
+                 &options, NULL, &error);
+  if (status == LAM_OK)
+    status = read_samples(context);
+  remove(sample_path);
+  return status;
+}
+
+static lam_status (*const stages[])(lam_context *) = {run_dedup, run_components, run_groupby,
+                                                      run_to_block, run_sample};
+
 static lam_status in_context(lam_status (*stage)(lam_context *context)) {
   lam_context *context = NULL;
   lam_context_options options = {.threads = 1, .host_allocator = {allocate, give_back, NULL}};
@@ -193,7 +283,7 @@ START_TEST(any_refused_allocation_fails_cleanly_or_is_worked_around) {
   int refusals = 0;
   for (bool has_refused = true; has_refused; refusals++) {
     allocations_left = refusals;
-    lam_status status = in_context(_i ? run_components : run_dedup);
+    lam_status status = in_context(stages[_i]);
     has_refused = allocations_left < 0;
     ck_assert_msg(status == LAM_OK || (has_refused && status == LAM_ERROR_MEMORY), "%s",
                   error.message);
@@ -224,7 +314,8 @@ END_TEST
 int main(void) {
   TCase *tests = tcase_create("stages");
   tcase_add_checked_fixture(tests, fill_table, NULL);
-  tcase_add_loop_test(tests, any_refused_allocation_fails_cleanly_or_is_worked_around, 0, 2);
+  tcase_add_loop_test(tests, any_refused_allocation_fails_cleanly_or_is_worked_around, 0,
+                      sizeof stages / sizeof *stages);
   tcase_add_test(tests, the_last_string_of_a_buffer_is_taken);
   tcase_add_test(tests, a_source_that_changes_between_passes_is_an_error);
   tcase_add_test(tests, a_batch_on_another_device_is_refused);

@@ -9,19 +9,25 @@ enum {
   MOST_OWN_GROUPS = 1 << 17,
   ROWS_PER_COMMON_GROUP = 16, /* where not every group has a place */
   SHARED_PLACES = 1 << 8,
+  CACHED_TOTALS = 1 << 15,
+  BLOCK_TILES = 4,
+  FEW_GROUPS = 1 << 10,
+  PARTS_PER_THREAD = 4,
   AHEAD = 24
 };
 
 typedef struct accumulation {
   const lam_accumulate_job *jobs;
   int32_t job_count;
+  int32_t part_jobs; /* 1, or all if their tables fit the cache */
   int64_t part_tiles;
   uint32_t own_groups;
   lam_pool *pool;
 } accumulation;
 
 typedef struct part_table {
-  lam_total *totals; /* the shared places come last */
+  uint64_t *words; /* the shared places come last */
+  int64_t *overflows;
   uint32_t own_groups;
   uint32_t *guests; /* the group in each shared place */
 } part_table;
@@ -35,27 +41,35 @@ typedef struct terms {
 } terms;
 
 LAM_SPECIALISED void add_term(const lam_accumulate_job *job, const terms *from, int32_t row,
-                              lam_total *total) {
+                              uint32_t group, part_table table, uint32_t place) {
   int64_t position = from->is_dense ? (from->view.node.offset + row) & INT64_MAX
                                     : lam_view_position(&from->view, row);
-  lam_total term = lam_term_at(job, &from->view, position, from->term, from->width);
+  lam_total term = lam_term_at(job, &from->view, position, group, from->term, from->width);
+  uint64_t *word = &table.words[place];
   int64_t sum;
-  if (from->term == LAM_TERM_ROW || from->term == LAM_TERM_NULL)
-    total->word += term.word;
-  else if (from->term != LAM_TERM_INTEGER)
-    total->word = lam_merge(lam_merging_of(from->term), *total, term).word;
-  else if (term.overflows || __builtin_add_overflow((int64_t)total->word, (int64_t)term.word, &sum))
-    *total = lam_merge(LAM_ADD_INTEGERS, *total, term);
-  else
-    total->word = (uint64_t)sum;
+  if (from->term == LAM_TERM_INTEGER &&
+      __builtin_expect(term.overflows ||
+                           __builtin_add_overflow((int64_t)*word, (int64_t)term.word, &sum),
+                       false))
+    table.overflows[place] += term.overflows + lam_overflow_of(*word, term.word);
+  *word = lam_merge(lam_merging_of(from->term), (lam_total){*word, 0}, term).word;
+}
+
+LAM_SPECIALISED void empty_place(const lam_accumulate_job *job, int merging, part_table table,
+                                 uint32_t place, uint32_t group) {
+  lam_merge_into_state(job, merging, group,
+                       (lam_total){table.words[place], table.overflows[place]});
+  table.words[place] = 0;
+  table.overflows[place] = 0;
 }
 
 LAM_SPECIALISED void add_rows(const lam_accumulate_job *job, part_table table, lam_window_tile tile,
                               terms from) {
   const uint32_t *ids = job->ids + tile.row;
   if (table.own_groups == job->group_count) {
+#pragma GCC unroll 4
     for (int32_t row = 0; row < tile.count; row++)
-      add_term(job, &from, row, &table.totals[ids[row]]);
+      add_term(job, &from, row, ids[row], table, ids[row]);
     return;
   }
   /* The rows are parted without a branch, since the two kinds may well alternate at random. */
@@ -68,18 +82,17 @@ LAM_SPECIALISED void add_rows(const lam_accumulate_job *job, part_table table, l
     other -= !is_own;
   }
   for (int32_t at = 0; at < own; at++)
-    add_term(job, &from, rows[at], &table.totals[ids[rows[at]]]);
+    add_term(job, &from, rows[at], ids[rows[at]], table, ids[rows[at]]);
   for (int32_t at = tile.count - 1; at >= own; at--) {
     uint32_t group = ids[rows[at]], place = group % SHARED_PLACES;
-    lam_total *total = &table.totals[table.own_groups + place];
     if (at - AHEAD >= own)
       __builtin_prefetch(&job->words[table.guests[ids[rows[at - AHEAD]] % SHARED_PLACES]], 1);
     if (table.guests[place] != group) {
-      lam_merge_into_state(job, lam_merging_of(from.term), table.guests[place], *total);
+      empty_place(job, lam_merging_of(from.term), table, table.own_groups + place,
+                  table.guests[place]);
       table.guests[place] = group;
-      *total = (lam_total){0};
     }
-    add_term(job, &from, rows[at], total);
+    add_term(job, &from, rows[at], group, table, table.own_groups + place);
   }
 }
 
@@ -107,8 +120,10 @@ LAM_VECTORISED static void add_tiles(const lam_accumulate_job *given, part_table
       add_values(&job, table, tile, LAM_TERM_INTEGER);
     else if (job.term == LAM_TERM_REAL)
       add_values(&job, table, tile, LAM_TERM_REAL);
-    else
+    else if (job.term == LAM_TERM_ORDER)
       add_values(&job, table, tile, LAM_TERM_ORDER);
+    else
+      add_values(&job, table, tile, LAM_TERM_DEVIATION);
   }
 }
 
@@ -120,43 +135,53 @@ static void empty_table(const lam_accumulate_job *job, part_table table, int64_t
     int64_t place = start + done - (start + done < size ? 0 : size);
     if (place + AHEAD < table.own_groups)
       __builtin_prefetch(&job->words[place + AHEAD], 1);
-    lam_merge_into_state(job, lam_merging_of(job->term),
-                         place < table.own_groups ? (uint32_t)place
-                                                  : table.guests[place - table.own_groups],
-                         table.totals[place]);
+    empty_place(job, lam_merging_of(job->term), table, (uint32_t)place,
+                place < table.own_groups ? (uint32_t)place
+                                         : table.guests[place - table.own_groups]);
   }
 }
 
+static part_table table_at(const accumulation *work, const lam_buffer *buffer, int32_t job) {
+  int64_t totals = work->own_groups + SHARED_PLACES;
+  uint64_t *words = (uint64_t *)(void *)buffer->data + 2 * job * totals;
+  uint32_t *guests = (void *)(buffer->data + work->part_jobs * totals * sizeof(lam_total));
+  return (part_table){words, (int64_t *)words + totals, work->own_groups,
+                      guests + job * SHARED_PLACES};
+}
+
+/* Jobs take turns on a block of rows, whose ids and values then come from the cache. */
 static lam_status add_part(void *state, int64_t index, lam_error *error) {
   const accumulation *work = state;
-  const lam_accumulate_job *job = &work->jobs[index % work->job_count];
-  int64_t part = index / work->job_count;
-  int64_t size = (work->own_groups + SHARED_PLACES) * (int64_t)sizeof(lam_total);
-  uint32_t guests[SHARED_PLACES] = {0};
+  int64_t turns = work->job_count / work->part_jobs, part = index / turns;
+  const lam_accumulate_job *jobs = &work->jobs[index % turns];
+  size_t size = work->part_jobs * ((work->own_groups + SHARED_PLACES) * sizeof(lam_total) +
+                                   SHARED_PLACES * sizeof(uint32_t));
   lam_buffer *buffer = NULL;
-  LAM_TRY(lam_buffer_create(work->pool, size, &buffer, error));
-  part_table table = {memset(buffer->data, 0, (size_t)size), work->own_groups, guests};
-  add_tiles(job, table, part * work->part_tiles,
-            lam_min((part + 1) * work->part_tiles, job->window.tiles));
-  empty_table(job, table, part);
+  LAM_TRY(lam_buffer_create(work->pool, (int64_t)size, &buffer, error));
+  memset(buffer->data, 0, size);
+  int64_t end = lam_min((part + 1) * work->part_tiles, jobs->window.tiles);
+  for (int64_t first = part * work->part_tiles; first < end; first += BLOCK_TILES) {
+    for (int32_t job = 0; job < work->part_jobs; job++)
+      add_tiles(&jobs[job], table_at(work, buffer, job), first, lam_min(first + BLOCK_TILES, end));
+  }
+  for (int32_t job = 0; job < work->part_jobs; job++)
+    empty_table(&jobs[job], table_at(work, buffer, job), part);
   lam_buffer_release(buffer);
   return LAM_OK;
 }
 
 lam_status lam_cpu_accumulate(lam_ops *ops, const lam_accumulate_job *jobs, int32_t count,
                               lam_error *error) {
-  /* The jobs' windows may differ in their segments, and so in their tiles. */
-  int64_t tiles = 0;
-  for (int32_t index = 0; index < count; index++)
-    tiles = lam_max(tiles, jobs[index].window.tiles);
-  accumulation work = {jobs, count,
-                       lam_max(lam_divide_up(tiles, ops->context->threads), LEAST_PART_TILES),
+  int64_t tiles = jobs->window.tiles, groups = jobs->group_count;
+  /* Where a table costs next to nothing, smaller parts even out the threads' loads. */
+  int64_t parts = (int64_t)ops->context->threads * (groups <= FEW_GROUPS ? PARTS_PER_THREAD : 1);
+  accumulation work = {jobs, count, 1, lam_max(lam_divide_up(tiles, parts), LEAST_PART_TILES),
                        .pool = ops->context->host};
-  int64_t parts = lam_divide_up(tiles, work.part_tiles);
-  int64_t rows = jobs->window.rows / lam_max(parts, 1), groups = jobs->group_count;
-  work.own_groups =
-      (uint32_t)(groups <= lam_min(rows, MOST_OWN_GROUPS)
-                     ? groups
-                     : lam_min(lam_min(rows / ROWS_PER_COMMON_GROUP, MOST_OWN_GROUPS), groups));
-  return lam_parallel_for(ops->context, parts * count, add_part, &work, error);
+  parts = lam_divide_up(tiles, work.part_tiles);
+  int64_t rows = jobs->window.rows / lam_max(parts, 1);
+  int64_t worth = groups <= lam_min(rows, MOST_OWN_GROUPS) ? groups : rows / ROWS_PER_COMMON_GROUP;
+  work.own_groups = (uint32_t)lam_min(lam_min(worth, MOST_OWN_GROUPS), groups);
+  if ((groups + SHARED_PLACES) * count <= lam_min(rows, CACHED_TOTALS))
+    work.part_jobs = count;
+  return lam_parallel_for(ops->context, parts * (count / work.part_jobs), add_part, &work, error);
 }

@@ -8,11 +8,11 @@ enum {
   AHEAD = 8,
   CACHED_SLOTS = 1 << 18
 };
-#define FILLED_AT_ONCE (4 * LAM_MIB)
+#define FILLED_AT_ONCE (512 * LAM_KIB)
 
 /* A known key lies behind its slot, its id and its record: each is fetched a stretch earlier. */
 LAM_SPECIALISED void prefetch_probe(const lam_map_step *step, int form, int64_t i) {
-  if (step->slot_count <= CACHED_SLOTS)
+  if (step->slot_count <= CACHED_SLOTS || step->has_known_ids)
     return;
   __builtin_prefetch(&step->slots[lam_probe_of_key(step, form, i + 3 * AHEAD).place]);
   for (int stretch = form == LAM_KEY_SPAN ? 2 : 1; stretch > 0; stretch--) {
@@ -123,5 +123,10 @@ static void fill(lam_ops *ops, void *to, uint8_t byte, int64_t size) {
                    &(filling){to, byte, size}, NULL);
 }
 
-const lam_stage_ops lam_cpu_stage_ops = {fill,         run_step,        lam_cpu_sort,
-                                         lam_cpu_sign, lam_cpu_overlap, lam_cpu_accumulate};
+const lam_stage_ops lam_cpu_stage_ops = {fill,
+                                         run_step,
+                                         lam_cpu_sort,
+                                         lam_cpu_sign,
+                                         lam_cpu_overlap,
+                                         lam_cpu_accumulate,
+                                         lam_cpu_recognise};

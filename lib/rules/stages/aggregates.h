@@ -10,11 +10,12 @@
 #include "rules/stages/id_map.h"
 
 enum lam_term {
-  LAM_TERM_ROW,     /* 1; it has no column */
-  LAM_TERM_NULL,    /* 1 for a null */
-  LAM_TERM_INTEGER, /* or a digit of a decimal */
-  LAM_TERM_REAL,    /* of a float */
-  LAM_TERM_ORDER    /* a word that sorts as the value does, or the other way */
+  LAM_TERM_ROW,      /* 1; it has no column */
+  LAM_TERM_NULL,     /* 1 for a null */
+  LAM_TERM_INTEGER,  /* or a digit of a decimal */
+  LAM_TERM_REAL,     /* of a float */
+  LAM_TERM_ORDER,    /* a word that sorts as the value does, or the other way */
+  LAM_TERM_DEVIATION /* from the group's pivot; or its square */
 };
 
 enum lam_merging { LAM_ADD_INTEGERS, LAM_ADD_REALS, LAM_KEEP_GREATEST };
@@ -26,7 +27,8 @@ typedef struct lam_accumulate_job {
   int64_t column;
   uint8_t term;
   uint8_t digit;
-  bool is_least;
+  bool is_least, is_square;
+  uint64_t *pivots;
   uint64_t *words;
   uint64_t *overflows; /* NULL: the sum wraps */
 } lam_accumulate_job;
@@ -38,9 +40,9 @@ typedef struct lam_total {
 } lam_total;
 
 LAM_RULE int lam_merging_of(int term) {
-  return term == LAM_TERM_ORDER  ? LAM_KEEP_GREATEST
-         : term == LAM_TERM_REAL ? LAM_ADD_REALS
-                                 : LAM_ADD_INTEGERS;
+  return term == LAM_TERM_ORDER                                ? LAM_KEEP_GREATEST
+         : term == LAM_TERM_REAL || term == LAM_TERM_DEVIATION ? LAM_ADD_REALS
+                                                               : LAM_ADD_INTEGERS;
 }
 
 LAM_RULE double lam_real_of_bits(uint64_t bits) {
@@ -147,6 +149,15 @@ LAM_RULE int lam_order_of_domain(int domain) {
                                        : LAM_ORDER_UNSIGNED;
 }
 
+/* Variance is found from the sums of the deviations from one of the group's values, its pivot, and
+ * of their squares. A pivot's word is the complement of its bits. */
+LAM_RULE double lam_deviation(uint64_t *pivot, double value) {
+  uint64_t word = LAM_CACHED_LOAD(pivot), own = ~lam_bits_of_real(value);
+  if (!word && !(word = LAM_ATOMIC_LOAD(pivot)) && !(word = lam_atomic_swap_if(pivot, 0, own)))
+    word = own;
+  return value - lam_real_of_bits(~word);
+}
+
 /* In these two, `term` and `width` are the job's and the view's, where they are constants. */
 LAM_INLINED_RULE lam_total lam_term_of(const lam_accumulate_job *job, int domain, uint64_t bits,
                                        int term, int32_t width) {
@@ -167,46 +178,29 @@ LAM_INLINED_RULE lam_total lam_term_of(const lam_accumulate_job *job, int domain
 }
 
 LAM_INLINED_RULE lam_total lam_term_at(const lam_accumulate_job *job, const lam_view *view,
-                                       int64_t position, int term, int32_t width) {
+                                       int64_t position, uint32_t group, int term, int32_t width) {
   lam_total total = {term == LAM_TERM_ROW || (term == LAM_TERM_NULL && position < 0), 0};
   if (term == LAM_TERM_ROW || term == LAM_TERM_NULL || position < 0)
     return total;
+  if (term == LAM_TERM_DEVIATION) {
+    double deviation = lam_deviation(&job->pivots[group], lam_view_real(view, position, width));
+    total.word = lam_bits_of_real(job->is_square ? deviation * deviation : deviation);
+    return total;
+  }
   if (term == LAM_TERM_INTEGER && width > LAM_WORD)
     return lam_signed_digit(view->node.values + position * width, width, job->digit);
   return lam_term_of(job, view->domain, lam_view_bits(view, position, width), term, width);
 }
 
-/* Variance is found from the sums of the deviations from one of the group's values, its pivot, and
- * of their squares. A pivot's word is the complement of its bits. */
+/* Moves the sums of partial states to the pivots of their groups. An item is a tile. */
 typedef struct lam_deviation_step {
   lam_window window;
   const uint32_t *ids;
-  int64_t column; /* of values; or of other pivots, which their two sums follow */
+  int64_t column; /* of their own pivots, which their two sums follow */
   int64_t rows_column, nulls_column;
   uint64_t *pivots;
   double *deviations, *squares;
 } lam_deviation_step;
-
-LAM_RULE double lam_deviation(uint64_t *pivot, double value) {
-  uint64_t word = LAM_CACHED_LOAD(pivot), own = ~lam_bits_of_real(value);
-  if (!word && !(word = LAM_ATOMIC_LOAD(pivot)) && !(word = lam_atomic_swap_if(pivot, 0, own)))
-    word = own;
-  return value - lam_real_of_bits(~word);
-}
-
-/* In these two an item is a tile. */
-LAM_STEP_RULE(deviate_values, lam_deviation_step) {
-  lam_window_tile tile = lam_tile_of_window(&step->window, i);
-  lam_view view = lam_view_of_tile(&step->window, step->column, tile);
-  LAM_EACH_ROW(row, tile, team) {
-    int64_t position = lam_view_position(&view, row), at = tile.row + row;
-    double deviation = position < 0 ? 0
-                                    : lam_deviation(&step->pivots[step->ids[at]],
-                                                    lam_view_real(&view, position, view.width));
-    step->deviations[at] = deviation;
-    step->squares[at] = deviation * deviation;
-  }
-}
 
 LAM_RULE uint64_t lam_word_of_tile(const lam_window *window, int64_t column, lam_window_tile tile,
                                    int32_t row) {
@@ -245,30 +239,44 @@ typedef struct lam_extreme_step {
   const int64_t *text_ids;
 } lam_extreme_step;
 
-enum { LAM_CONTENDER_RUN = 256 };
+enum { LAM_CONTENDER_RUN = 1024 };
 
-/* Runs of rows go in a scattered order, because in sorted input each row would beat the last. */
+/* Whether `a` is below `b`: as bytes, or as decimals of one size. */
+LAM_RULE bool lam_span_is_less(int domain, lam_span a, lam_span b) {
+  for (int64_t done = 0; done < lam_min(a.size, b.size); done += LAM_WORD) {
+    int64_t at = domain == LAM_DOMAIN_BYTES ? done : a.size - LAM_WORD - done;
+    uint64_t x = lam_span_word(a, at), y = lam_span_word(b, at);
+    if (x != y)
+      return domain == LAM_DOMAIN_BYTES ? lam_swap64(x) < lam_swap64(y)
+             : done == 0                ? (int64_t)x < (int64_t)y
+                                        : x < y;
+  }
+  return a.size < b.size;
+}
+
+LAM_RULE void lam_contend(const lam_extreme_step *step, int64_t row) {
+  lam_span own = step->spans[row];
+  uint64_t *word = &step->words[step->ids[row]];
+  for (uint64_t old = LAM_ATOMIC_LOAD(word), seen; own.size != LAM_NULL_SIZE; old = seen) {
+    if (old) {
+      lam_span held = old % 2 ? step->spans[old / 2] : lam_record_span(step->texts[old / 2 - 1]);
+      if (!lam_span_is_less(step->domain, step->is_least ? own : held, step->is_least ? held : own))
+        return;
+    }
+    if ((seen = lam_atomic_swap_if(word, old, 2 * (uint64_t)row + 1)) == old)
+      return;
+  }
+}
+
+/* An item is a run of rows. They go in a scattered order, because in sorted input each row would
+ * beat the last. */
 LAM_STEP_RULE(contend_for_extremes, lam_extreme_step) {
   const uint64_t prime = 2654435761U;
   uint64_t runs = (uint64_t)lam_divide_up(step->count, LAM_CONTENDER_RUN);
-  i = (int64_t)((uint64_t)i / LAM_CONTENDER_RUN * prime % runs * LAM_CONTENDER_RUN) +
-      i % LAM_CONTENDER_RUN;
-  if (i >= step->count || step->spans[i].size == LAM_NULL_SIZE)
-    return;
-  lam_scalar own = {{0}, {NULL, 0, 0}}, other = own;
-  lam_scalar_of(step->domain, step->spans[i].data, step->spans[i].size, &own);
-  uint64_t *word = &step->words[step->ids[i]];
-  for (uint64_t old = LAM_ATOMIC_LOAD(word), seen;; old = seen) {
-    if (old) {
-      lam_span held = old % 2 ? step->spans[old / 2] : lam_record_span(step->texts[old / 2 - 1]);
-      lam_scalar_of(step->domain, held.data, held.size, &other);
-      if (lam_scalar_compare(step->domain, &own, &other) !=
-          (step->is_least ? LAM_IS_LESS : LAM_IS_GREATER))
-        return;
-    }
-    if ((seen = lam_atomic_swap_if(word, old, 2 * (uint64_t)i + 1)) == old)
-      return;
-  }
+  int64_t first = (int64_t)((uint64_t)i * prime % runs) * LAM_CONTENDER_RUN;
+  for (int64_t row = first + team.rank; row < lam_min(first + LAM_CONTENDER_RUN, step->count);
+       row += team.count)
+    lam_contend(step, row);
 }
 
 /* In these two an item is a row or, without `ids`, a group. */

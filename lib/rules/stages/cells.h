@@ -93,6 +93,13 @@ LAM_RULE lam_window_tile lam_tile_of_window(const lam_window *window, int64_t in
   return tile;
 }
 
+/* Up to `size` rows of a tile, after its first `skipped`. */
+LAM_RULE lam_window_tile lam_strip_of(lam_window_tile tile, int32_t skipped, int32_t size) {
+  lam_window_tile strip = {tile.segment, tile.first + skipped, tile.row + skipped,
+                           (int32_t)lam_min(tile.count - skipped, size)};
+  return strip;
+}
+
 LAM_RULE lam_view lam_view_of_tile(const lam_window *window, int64_t column, lam_window_tile tile) {
   lam_view view = window->views[column * window->segment_count + tile.segment];
   view.node.offset += tile.first;

@@ -18,10 +18,11 @@ enum {
   LAM_NO_ID = -1
 };
 #define LAM_EMPTY_SLOT UINT64_MAX
+#define LAM_UNKNOWN_ID UINT32_MAX
 #define LAM_FULL_TABLE ((int64_t)1 << LAM_SPAN_REFERENCE_BITS) /* in the sum of the winners */
 
-/* A constant in each step, so that one probe compiles to four. */
-enum lam_key_form { LAM_KEY_SPAN, LAM_KEY_WORD, LAM_KEY_PAIR, LAM_KEY_WORDS };
+/* A constant in each step, which one probe is compiled for: these, or another number of words. */
+enum lam_key_form { LAM_KEY_WORDS = -1, LAM_KEY_SPAN, LAM_KEY_WORD, LAM_KEY_PAIR };
 
 /* A word of a key, or else its record: a 32-bit size and the bytes, padded to 4. */
 typedef union lam_owned_key {
@@ -42,9 +43,10 @@ typedef struct lam_map_step {
   uint64_t *hashes; /* of spans; probing replaces a winner's by its slot */
   int64_t *ids;
   uint32_t *word_ids;
-  uint64_t *winners; /* a set */
-  uint32_t *heirs;   /* of a key that has lost its slot: the one that took it */
-  uint64_t *is_full; /* NULL if the table has room for every key */
+  bool has_known_ids; /* those are set, and their keys are not */
+  uint64_t *winners;  /* a set */
+  uint32_t *heirs;    /* of a key that has lost its slot: the one that took it */
+  uint64_t *is_full;  /* NULL if the table has room for every key */
   int64_t *numbers;
   int64_t *firsts; /* for each new id, its first key */
   uint8_t *records;
@@ -64,7 +66,7 @@ LAM_RULE lam_span lam_map_key(const lam_map_step *step, int64_t reference) {
 }
 
 LAM_INLINED_RULE int32_t lam_key_words(const lam_map_step *step, int form) {
-  return form == LAM_KEY_WORDS ? step->word_count : form == LAM_KEY_PAIR ? 2 : 1;
+  return form == LAM_KEY_WORDS ? step->word_count : form == LAM_KEY_SPAN ? 1 : form;
 }
 
 LAM_INLINED_RULE const uint64_t *lam_map_words(const lam_map_step *step, int form,
@@ -188,7 +190,7 @@ LAM_INLINED_RULE int64_t lam_map_insert(const lam_map_step *step, int form, int6
       return slot < own ? lam_slot_reference(slot, form)
                         : lam_note_claim(step, form, i, probe.place, lam_atomic_lower(place, own));
     if (lam_table_is_full(step, probes))
-      return 0;
+      return LAM_NO_ID;
   }
 }
 
@@ -213,16 +215,21 @@ LAM_STEP_RULE(probe_spans, lam_map_step) {
                                                      : lam_map_insert(step, LAM_KEY_SPAN, i);
 }
 
+LAM_INLINED_RULE void lam_insert_words(const lam_map_step *step, int form, int64_t i) {
+  if (!step->has_known_ids || step->word_ids[i] >= step->count)
+    step->word_ids[i] = (uint32_t)lam_map_insert(step, form, i);
+}
+
 LAM_STEP_RULE(probe_word, lam_map_step) {
-  step->word_ids[step->first + i] = (uint32_t)lam_map_insert(step, LAM_KEY_WORD, step->first + i);
+  lam_insert_words(step, LAM_KEY_WORD, step->first + i);
 }
 
 LAM_STEP_RULE(probe_pair, lam_map_step) {
-  step->word_ids[step->first + i] = (uint32_t)lam_map_insert(step, LAM_KEY_PAIR, step->first + i);
+  lam_insert_words(step, LAM_KEY_PAIR, step->first + i);
 }
 
 LAM_STEP_RULE(probe_words, lam_map_step) {
-  step->word_ids[step->first + i] = (uint32_t)lam_map_insert(step, LAM_KEY_WORDS, step->first + i);
+  lam_insert_words(step, LAM_KEY_WORDS, step->first + i);
 }
 
 LAM_STEP_RULE(find_spans, lam_map_step) {

@@ -137,7 +137,7 @@ LAM_INLINED_RULE bool lam_pack_texts(lam_packing work, bool is_plain, lam_team t
   return has_long;
 }
 
-LAM_RULE bool lam_pack_field(lam_packing work, lam_team team) {
+LAM_INLINED_RULE bool lam_pack_field(lam_packing work, lam_team team) {
   if (work.field.is_text && work.view.node.layout == LAM_LAYOUT_BYTES && !work.view.positions)
     return lam_pack_texts(work, true, team);
   if (work.field.is_text)
@@ -156,8 +156,7 @@ LAM_RULE bool lam_pack_field(lam_packing work, lam_team team) {
 }
 
 LAM_INLINED_RULE void lam_pack_strip(const lam_key_step *step, lam_window_tile tile,
-                                     lam_team team) {
-  uint64_t *words = step->words + tile.row * step->word_count;
+                                     uint64_t *words, lam_team team) {
   for (int32_t at = step->filled_words; at < step->word_count; at++) {
     LAM_EACH_ROW(row, tile, team) {
       words[(int64_t)row * step->word_count + at] = 0;
@@ -186,9 +185,8 @@ LAM_STEP_RULE(pack_keys, lam_key_step) {
   lam_window_tile tile = lam_tile_of_window(&step->window, i);
   int32_t size = team.count == 1 ? tile.count : team.count * LAM_STRIP_ROWS;
   for (int32_t done = 0; done < tile.count; done += size) {
-    lam_window_tile strip = {tile.segment, tile.first + done, tile.row + done,
-                             (int32_t)lam_min(tile.count - done, size)};
-    lam_pack_strip(step, strip, team);
+    lam_window_tile strip = lam_strip_of(tile, done, size);
+    lam_pack_strip(step, strip, step->words + strip.row * step->word_count, team);
   }
 }
 

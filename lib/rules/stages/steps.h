@@ -42,7 +42,6 @@
   DO(pack_keys, lam_key_step)                                                                      \
   DO(name_long_texts, lam_key_step)                                                                \
   DO(unpack_field, lam_key_step)                                                                   \
-  DO(deviate_values, lam_deviation_step)                                                           \
   DO(deviate_states, lam_deviation_step)                                                           \
   DO(contend_for_extremes, lam_extreme_step)                                                       \
   DO(list_new_extremes, lam_extreme_step)                                                          \

@@ -40,7 +40,7 @@ static lam_status gather_members(sampler *work, int32_t index, const uint64_t *l
   lam_id_map *map = &work->maps[index];
   lam_added_keys added;
   *map = lam_id_map_of_words(work->stage, 1);
-  LAM_TRY(lam_id_map_add_words(map, listed, count, (lam_outlook){count, true}, &added));
+  LAM_TRY(lam_id_map_add_words(map, listed, count, (lam_outlook){count, .is_last = true}, &added));
   work->hops[index].step.members = map->owned.data;
   work->hops[index].member_count = map->count;
   *ids = added.word_ids;

@@ -65,7 +65,7 @@ int64_t lam_groups_window_rows(const lam_groups *groups, int64_t expected_rows) 
     if (kind == LAM_STATE_DISTINCT) {
       kept += lam_key_map_key_bytes(distinct);
       passing = lam_max(passing, lam_key_map_row_bytes(distinct));
-    } else if (kind == LAM_STATE_PIVOT) {
+    } else if (kind == LAM_STATE_PIVOT && groups->takes_partial) {
       passing = lam_max(passing, BYTES_PER_DEVIATION);
     } else if (kind == LAM_STATE_LEAST || kind == LAM_STATE_GREATEST) {
       bool is_wide = lam_has_wide_extremes(&plan->partial.types[plan->states[index].column]);
@@ -149,6 +149,15 @@ static lam_status accumulate(update *work, int32_t state, lam_accumulate_job job
 }
 
 static lam_status add_deviations(update *work, int32_t state, int64_t column) {
+  lam_accumulate_job job = {.column = column,
+                            .term = LAM_TERM_DEVIATION,
+                            .pivots = work->groups->states[state].words.data};
+  LAM_TRY(accumulate(work, state + 1, job));
+  job.is_square = true;
+  return accumulate(work, state + 2, job);
+}
+
+static lam_status merge_deviations(update *work, int32_t state, int64_t column) {
   const lam_groupby_plan *plan = work->groups->plan;
   lam_deviation_step step = {work->gathered->window,
                              work->added.word_ids,
@@ -159,16 +168,16 @@ static lam_status add_deviations(update *work, int32_t state, int64_t column) {
                              .pivots = work->groups->states[state].words.data};
   LAM_TRY(LAM_TEMPORARY(work->stage, step.deviations, step.window.rows));
   LAM_TRY(LAM_TEMPORARY(work->stage, step.squares, step.window.rows));
-  (work->groups->takes_partial ? lam_team_deviate_states : lam_team_deviate_values)(
-      work->stage, step.window.tiles, true, &step);
+  lam_team_deviate_states(work->stage, step.window.tiles, true, &step);
   lam_view views[] = {lam_view_of_values(step.deviations, LAM_WORD, LAM_DOMAIN_FLOAT),
                       lam_view_of_values(step.squares, LAM_WORD, LAM_DOMAIN_FLOAT)};
   lam_gathered terms;
   LAM_TRY(lam_gather_views(work->stage, views, 2, step.window.rows, &terms));
+  LAM_TRY(run_jobs(work));
   for (int32_t at = 0; at < 2; at++)
     LAM_TRY(accumulate(work, state + 1 + at,
                        (lam_accumulate_job){terms.window, .column = at, .term = LAM_TERM_REAL}));
-  return LAM_OK;
+  return run_jobs(work);
 }
 
 static lam_status add_extremes(update *work, int32_t state, int64_t column, bool is_least) {
@@ -186,7 +195,8 @@ static lam_status add_extremes(update *work, int32_t state, int64_t column, bool
                            .texts = groups->extremes.owned.data};
   lam_added_keys winners;
   LAM_TRY(lam_gathered_spans(work->stage, work->gathered, column, 0, &step.spans));
-  lam_run_contend_for_extremes(work->stage, lam_round_up(step.count, LAM_CONTENDER_RUN), &step);
+  lam_team_contend_for_extremes(work->stage, lam_divide_up(step.count, LAM_CONTENDER_RUN), true,
+                                &step);
   int64_t count = lam_min(groups->count, step.count);
   step.ids = count < step.count ? NULL : step.ids;
   LAM_TRY(LAM_TEMPORARY(work->stage, step.winners, count));
@@ -242,7 +252,7 @@ static lam_status add_to_state(update *work, int32_t state) {
     job.term = LAM_TERM_REAL;
     return accumulate(work, state, job);
   case LAM_STATE_PIVOT:
-    return add_deviations(work, state, job.column);
+    return (is_partial ? merge_deviations : add_deviations)(work, state, job.column);
   case LAM_STATE_LEAST:
   case LAM_STATE_GREATEST:
     return add_extremes(work, state, job.column, plan->kind == LAM_STATE_LEAST);
