@@ -251,6 +251,17 @@ def test_files_are_read_in_numeric_order_and_equal_plain_python(backend, tmp_pat
     assert read_blocks(backend, tmp_path, threads=[1, 4][seed % 2]) == expected
 
 
+def test_files_load_one_at_a_time_where_more_would_not_fit(backend, tmp_path):
+    edges = 400_000
+    columns = {"label_hop_offsets": [0, 1], "renumber_map_offsets": [0, 1], "map": [9]}
+    columns |= {"major_offsets": [0, edges], "minors": [0] * edges}
+    write_samples(first := tmp_path / "batch=0-0.parquet", columns)
+    for number in range(1, 5):
+        (tmp_path / f"batch={number}-{number}.parquet").hardlink_to(first)
+    stats = backend.stats("blocks", tmp_path, "--memory", "30MiB", "--threads", 4)
+    assert stats["rows"] == 5
+
+
 def test_arrays_are_views_that_outlive_the_reader(lamella, tmp_path):
     write_samples(tmp_path / "batch=0-1.parquet", EXAMPLE, {"minors": pa.int32()})
     write_samples(tmp_path / "batch=2-3.parquet", EXAMPLE)

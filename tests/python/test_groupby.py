@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from backends import SEEDS
+from backends import COMMAND_ENVIRONMENT, SEEDS
 from compare import pyarrow_write
 
 EXACT = Context(prec=100)
@@ -213,6 +213,25 @@ def test_keys_of_any_number_and_skew(backend, duckdb, shape):
     agg = ["count(*)", "sum(w)", "mean(v)", "min(v)", "sum(x)", "max(x)", "stddev(x)"]
     result = groupby(backend, table, ["k"], agg, threads=4)
     assert_same(result, by_duckdb(duckdb, table, ["k"], agg))
+
+
+def test_millions_of_groups_with_several_rows_each(backend):
+    if backend.name != "gpu":
+        pytest.skip("only a GPU takes them in passes")
+    keys = np.tile(np.random.default_rng(0).permutation(4_000_000), 5)
+    result = groupby(backend, {"k": keys, "v": keys - 7}, "k", "count(*) as n, sum(v) as s")
+    keys = keys[:4_000_000]
+    assert result.equals(pa.table({"k": keys, "n": np.full(len(keys), 5), "s": 5 * (keys - 7)}))
+
+
+def test_the_order_of_a_gpus_threads_changes_nothing(kernels, duckdb, tmp_path):
+    table, _, agg = random_case(3, 6000)
+    table = table.append_column("id", pa.array(np.arange(len(table)) ** 2 % 4999))
+    (source := tmp_path / "in.parquet").write_bytes(parquet(table))
+    disorder = {"LAMELLA_EMULATOR_SHUFFLE": "1", "LAMELLA_EMULATOR_GRID_X": "3"}
+    query = ["--by", "id", "--agg", ", ".join(agg), "-o", output := tmp_path / "out.parquet"]
+    kernels.run("groupby", source, *query, env=COMMAND_ENVIRONMENT | disorder)
+    assert_same(pq.read_table(output), by_duckdb(duckdb, table, ["id"], agg))
 
 
 @pytest.mark.parametrize("width", [1, 2, 3, 4, 6])

@@ -38,6 +38,7 @@ typedef struct destination {
   lam_spool *spool;
   lam_routing routing;
   const lam_batch_sink *sink;
+  int64_t total; /* of the rows, for progress; 0 if that is not known */
 } destination;
 
 typedef struct level {
@@ -53,6 +54,7 @@ static lam_status deliver(void *state, lam_array *columns) {
   const destination *to = state;
   if (to->spool)
     return lam_spool_add(to->spool, columns, to->routing);
+  LAM_TRY(lam_stage_progress(to->stage, to->stage->summary.rows_out, to->total));
   to->stage->summary.rows_out += columns->length;
   return lam_result_write(to->stage, to->sink, columns, to->column_count, LAM_OK);
 }
@@ -194,6 +196,7 @@ static lam_status finish_level(level *at, destination to) {
     return merge_partitions(at, to);
   LAM_TRY(lam_groups_count_distinct(&at->groups));
   start_phase(at, "write");
+  to.total = at->groups.count;
   return to.is_partial ? lam_groups_list_states(&at->groups, listing_for(&to))
                        : lam_groups_list_final(&at->groups, to.column_count, listing_for(&to));
 }
@@ -206,7 +209,6 @@ static lam_status write_partitions(level *top) {
   LAM_TRY(spill(top));
   for (int64_t partition = 0; partition < whole->sink_count; partition++) {
     destination to = {stage, form->count, .sink = &whole->sinks[partition]};
-    LAM_TRY(lam_stage_progress(stage, partition, whole->sink_count));
     LAM_TRY(lam_result_open_with(stage, to.sink, form->columns, form->metadata, form->count));
     LAM_TRY(lam_spool_read(&top->states, partition, deliver, &to));
     LAM_TRY(to.sink->finish(to.sink->state, stage->error));
