@@ -3,6 +3,7 @@
 
 enum {
   WIDEST_FIELD = LAM_SCALAR_WORDS * LAM_WORD,
+  MOST_SIDE_BY_SIDE = 8,
   SLOT_BYTES_PER_KEY = 28,
   MAP_BYTES_PER_ROW = 24,
   LONG_TEXT_BYTES_PER_ROW = 48
@@ -114,6 +115,15 @@ static const uint64_t *own_words(const lam_key_map *map, const lam_gathered *gat
   return (const uint64_t *)view->node.values + view->node.offset;
 }
 
+/* Fields of one size that leave no gap to be zeroed. */
+static int32_t fields_side_by_side(const lam_key_map *map) {
+  bool are_alike =
+      map->field_count <= MOST_SIDE_BY_SIDE && map->value_bytes == map->ids.word_count * LAM_WORD;
+  for (int32_t index = 0; index < map->field_count; index++)
+    are_alike &= map->fields[index].size == map->fields->size;
+  return are_alike ? 1 << lam_bit_width((uint64_t)map->field_count - 1) : 1;
+}
+
 /* `outlook` is NULL for keys that are only to be found. */
 static lam_status pack(lam_key_map *map, const lam_gathered *gathered, const uint32_t *groups,
                        lam_outlook *outlook, const uint64_t **words) {
@@ -123,9 +133,12 @@ static lam_status pack(lam_key_map *map, const lam_gathered *gathered, const uin
   bool recognises = outlook && map->long_texts.count == 0 && lam_id_map_may_recognise(&map->ids);
   if (!recognises && (*words = own_words(map, gathered)))
     return LAM_OK;
-  lam_key_step step = {gathered->window, .field_count = map->field_count,
+  lam_key_step step = {gathered->window,
+                       .field_count = map->field_count,
                        .word_count = map->ids.word_count,
-                       .filled_words = map->value_bytes / LAM_WORD, .groups = groups};
+                       .filled_words = map->value_bytes / LAM_WORD,
+                       .side_by_side = fields_side_by_side(map),
+                       .groups = groups};
   LAM_TRY(LAM_PUT_TABLE(stage, step.fields, map->fields, map->field_count));
   LAM_TRY(LAM_TEMPORARY(stage, step.words, step.window.rows * step.word_count));
   LAM_TRY(LAM_ZEROED(stage, step.has_long_texts, map->field_count));

@@ -28,16 +28,20 @@ static int64_t run_pairs(const lam_sorter *sorter) {
   return sorter->stage->share / (int64_t)sizeof(lam_pair);
 }
 
-static lam_status sort_in_place(lam_sorter *sorter) {
-  lam_stage *stage = sorter->stage;
+lam_status lam_pairs_sort(lam_stage *stage, lam_pairs pairs, int32_t key_bits) {
   lam_mark mark = lam_stage_mark(stage);
-  lam_sort_job job = {sorter->pairs.data, NULL, sorter->count, sorter->key_bits};
+  lam_sort_job job = {pairs.items, NULL, pairs.count, key_bits};
   LAM_TRY(LAM_TEMPORARY(stage, job.spare, job.count));
   LAM_TRY(stage->ops.backend->stages->sort(&stage->ops, &job, stage->error));
-  if (job.pairs != sorter->pairs.data)
+  if (job.pairs != pairs.items)
     stage->ops.backend->copy(&stage->ops, job.spare, job.pairs,
                              job.count * (int64_t)sizeof(lam_pair));
   return lam_stage_rewind(stage, mark);
+}
+
+static lam_status sort_in_place(lam_sorter *sorter) {
+  return lam_pairs_sort(sorter->stage, (lam_pairs){sorter->pairs.data, sorter->count},
+                        sorter->key_bits);
 }
 
 static lam_status write_run(lam_sorter *sorter) {

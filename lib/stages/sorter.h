@@ -29,6 +29,9 @@ typedef struct lam_sorted {
   int64_t omitted; /* pairs with that key that are missing after the first */
 } lam_sorted;
 
+/* Pairs that fit the memory twice. */
+lam_status lam_pairs_sort(lam_stage *stage, lam_pairs pairs, int32_t key_bits);
+
 lam_sorter lam_sorter_make(lam_stage *stage, int32_t key_bits);
 void lam_sorter_clear(lam_sorter *sorter);
 

@@ -196,7 +196,7 @@ def test_partial_states_merge_to_the_whole(backend, duckdb, seed):
 
 
 def shapes(random, rows):
-    yield from (random.integers(0, groups, rows) for groups in (2, 70, 2000, 3000, 2**62))
+    yield from (random.integers(0, groups, rows) for groups in (2, 70, 3000, 9000, 2**62))
     yield random.zipf(1.3, rows)
     yield np.arange(rows) // 9
     yield np.concatenate([np.arange(rows // 2), np.full(rows // 2, -1)])
@@ -205,7 +205,7 @@ def shapes(random, rows):
 
 @pytest.mark.parametrize("shape", range(9))
 def test_keys_of_any_number_and_skew(backend, duckdb, shape):
-    rows = {"cpu": 600_000, "emulator": 12_000, "gpu": 6_000_000}[backend.name]
+    rows = {"cpu": 600_000, "emulator": 16_000, "gpu": 6_000_000}[backend.name]
     random = np.random.default_rng(shape)
     keys = next(itertools.islice(shapes(random, rows), shape, None))
     values = random.integers(-(2**63), 2**63, rows)
@@ -215,13 +215,16 @@ def test_keys_of_any_number_and_skew(backend, duckdb, shape):
     assert_same(result, by_duckdb(duckdb, table, ["k"], agg))
 
 
-def test_millions_of_groups_with_several_rows_each(backend):
+@pytest.mark.parametrize(("groups", "repeats"), [(10_000, 5000), (4_000_000, 5)])
+def test_groups_that_a_gpu_takes_in_passes(backend, groups, repeats):
     if backend.name != "gpu":
-        pytest.skip("only a GPU takes them in passes")
-    keys = np.tile(np.random.default_rng(0).permutation(4_000_000), 5)
-    result = groupby(backend, {"k": keys, "v": keys - 7}, "k", "count(*) as n, sum(v) as s")
-    keys = keys[:4_000_000]
-    assert result.equals(pa.table({"k": keys, "n": np.full(len(keys), 5), "s": 5 * (keys - 7)}))
+        pytest.skip("passes need tens of millions of rows")
+    keys = np.random.default_rng(0).permutation(groups)
+    columns = {"k": keys, "v": keys - 7, "x": keys / 4}
+    table = {name: np.tile(values, repeats) for name, values in columns.items()}
+    result = groupby(backend, table, "k", "count(*), sum(v), sum(x), min(v)")
+    expected = keys, repeats, repeats * (keys - 7), repeats * keys / 4, keys - 7
+    assert all((ours.to_numpy() == e).all() for ours, e in zip(result, expected, strict=True))
 
 
 def test_the_order_of_a_gpus_threads_changes_nothing(kernels, duckdb, tmp_path):
@@ -363,9 +366,9 @@ def test_only_the_columns_in_use_are_read(backend):
 
 def test_the_command_groups_text_and_prints_it(backend, tmp_path):
     (source := tmp_path / "in.csv").write_text("shop,unit price\nb,2\na,5\nb,\nb,4\n")
-    arguments = ["--by", "shop", "--agg", "COUNT(*), avg(unit price) as p", "--agg", "max(shop)"]
+    arguments = ["--by", "shop", "--agg", "COUNT(*), avg(unit price) as p", "--agg", "count( 1 )"]
     printed = backend.run("groupby", source, *arguments, "--to", "csv", "-o", "-")
-    assert printed == "shop,COUNT(*),p,max(shop)\nb,3,3.0,b\na,1,5.0,a\n"
+    assert printed == "shop,COUNT(*),p,count( 1 )\nb,3,3.0,3\na,1,5.0,1\n"
     stats = backend.stats("groupby", source, "--by", "shop", "-o", tmp_path / "out.parquet")
     assert (stats["rows_in"], stats["rows"]) == (4, 2)
 

@@ -89,7 +89,7 @@ LAM_VECTORISED static lam_status recognise_part(void *state, int64_t part, lam_e
     lam_window_tile tile = lam_tile_of_window(&job->keys.window, index);
     for (int32_t done = 0; done < tile.count; done += size) {
       lam_window_tile strip = lam_strip_of(tile, done, size);
-      lam_pack_strip(&job->keys, strip, words, lam_alone());
+      lam_pack_strip(&job->keys, strip, words, lam_alone(), 1);
       unknown += map.word_count == 1   ? look_up(job, &map, LAM_KEY_WORD, strip)
                  : map.word_count == 2 ? look_up(job, &map, LAM_KEY_PAIR, strip)
                  : map.word_count == 3 ? look_up(job, &map, 3, strip)

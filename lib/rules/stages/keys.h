@@ -33,6 +33,7 @@ typedef struct lam_key_step {
   int32_t field_count;
   int32_t word_count;
   int32_t filled_words; /* that the fields leave no gap in */
+  int32_t side_by_side; /* a power of two of the fields, or 1 */
   const uint32_t *groups;
   uint64_t *words;
   uint64_t *has_long_texts; /* by field */
@@ -63,22 +64,19 @@ typedef struct lam_packing {
 LAM_INLINED_RULE void lam_pack_numbers(lam_packing work, int32_t width, lam_team team) {
   bool is_float = work.view.domain == LAM_DOMAIN_FLOAT;
   if (lam_view_is_dense(&work.view) && !is_float) {
-#ifdef __CUDA_ARCH__
-    /* The compiler may not move a load above a store, so they are put in flight by hand. */
-    uint64_t bits[LAM_STRIP_ROWS];
-    for (int32_t at = 0, row = team.rank; at < LAM_STRIP_ROWS; at++, row += team.count)
-      bits[at] =
-          row < work.count ? lam_view_bits(&work.view, work.view.node.offset + row, width) : 0;
-    for (int32_t at = 0, row = team.rank; at < LAM_STRIP_ROWS; at++, row += team.count) {
-      if (row < work.count)
-        lam_store(work.keys + row * work.key_bytes + work.field.offset, bits[at], width);
+    /* A GPU's compiler may not move a load above a store, so several are put in flight by hand. */
+    int32_t batch = team.count == 1 ? 1 : LAM_STRIP_ROWS;
+    for (int32_t first = team.rank; first < work.count; first += batch * team.count) {
+      uint64_t bits[LAM_STRIP_ROWS];
+      for (int32_t at = 0, row = first; at < LAM_STRIP_ROWS; at++, row += team.count)
+        bits[at] = at < batch && row < work.count
+                       ? lam_view_bits(&work.view, work.view.node.offset + row, width)
+                       : 0;
+      for (int32_t at = 0, row = first; at < LAM_STRIP_ROWS; at++, row += team.count) {
+        if (at < batch && row < work.count)
+          lam_store(work.keys + (int64_t)row * work.key_bytes + work.field.offset, bits[at], width);
+      }
     }
-#else
-    LAM_EACH_ROW(row, work, team) {
-      lam_store(work.keys + (int64_t)row * work.key_bytes + work.field.offset,
-                lam_view_bits(&work.view, work.view.node.offset + row, width), width);
-    }
-#endif
     return;
   }
   LAM_EACH_ROW(row, work, team) {
@@ -155,14 +153,16 @@ LAM_INLINED_RULE bool lam_pack_field(lam_packing work, lam_team team) {
   return false;
 }
 
+/* A team may split into `parts`, of which each takes its own fields. */
 LAM_INLINED_RULE void lam_pack_strip(const lam_key_step *step, lam_window_tile tile,
-                                     uint64_t *words, lam_team team) {
+                                     uint64_t *words, lam_team team, int32_t parts) {
   for (int32_t at = step->filled_words; at < step->word_count; at++) {
     LAM_EACH_ROW(row, tile, team) {
       words[(int64_t)row * step->word_count + at] = 0;
     }
   }
-  for (int32_t index = 0; index < step->field_count; index++) {
+  lam_team part = {team.rank / parts, team.count / parts};
+  for (int32_t index = team.rank % parts; index < step->field_count; index += parts) {
     lam_packing work;
     work.field = step->fields[index];
     work.keys = (uint8_t *)words;
@@ -174,19 +174,21 @@ LAM_INLINED_RULE void lam_pack_strip(const lam_key_step *step, lam_window_tile t
     } else {
       work.view = lam_view_of_tile(&step->window, work.field.column, tile);
     }
-    if (lam_pack_field(work, team) && !LAM_ATOMIC_LOAD(&step->has_long_texts[index]))
+    if (lam_pack_field(work, part) && !LAM_ATOMIC_LOAD(&step->has_long_texts[index]))
       LAM_ATOMIC_STORE(&step->has_long_texts[index], 1);
   }
 }
 
-/* An item is a tile. A GPU takes it in strips, whose keys stay in its cache until they are whole.
+/* An item is a tile. A GPU is slow to store parts of keys. Where the fields are alike, its lanes
+ * take them side by side; otherwise it takes strips, whose keys stay in cache until they are whole.
  */
 LAM_STEP_RULE(pack_keys, lam_key_step) {
   lam_window_tile tile = lam_tile_of_window(&step->window, i);
-  int32_t size = team.count == 1 ? tile.count : team.count * LAM_STRIP_ROWS;
+  int32_t parts = team.count == 1 ? 1 : step->side_by_side;
+  int32_t size = team.count == 1 || parts > 1 ? tile.count : team.count * LAM_STRIP_ROWS;
   for (int32_t done = 0; done < tile.count; done += size) {
     lam_window_tile strip = lam_strip_of(tile, done, size);
-    lam_pack_strip(step, strip, step->words + strip.row * step->word_count, team);
+    lam_pack_strip(step, strip, step->words + strip.row * step->word_count, team, parts);
   }
 }
 

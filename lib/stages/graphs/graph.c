@@ -2,6 +2,7 @@
 #include "stages/graphs/sample.h"
 
 #include "format/key_values.h"
+#include "stages/sorter.h"
 
 #include <stdio.h>
 
@@ -112,16 +113,10 @@ static lam_status read_seeds(loading *work, const lam_batch_source *seeds) {
 
 static lam_status order_edges(lam_graph *graph) {
   lam_stage *stage = graph->stage;
-  lam_mark mark = lam_stage_mark(stage);
   int64_t nodes = lam_numbering_count(&graph->nodes);
-  lam_sort_job job = {graph->edges.data, NULL, graph->edge_count, lam_bit_width((uint64_t)nodes)};
   lam_id_map_freeze(&graph->nodes.map.ids);
-  LAM_TRY(LAM_TEMPORARY(stage, job.spare, job.count));
-  LAM_TRY(stage->ops.backend->stages->sort(&stage->ops, &job, stage->error));
-  if (job.pairs != graph->edges.data)
-    stage->ops.backend->copy(&stage->ops, job.spare, job.pairs,
-                             job.count * (int64_t)sizeof(lam_pair));
-  LAM_TRY(lam_stage_rewind(stage, mark));
+  LAM_TRY(lam_pairs_sort(stage, (lam_pairs){graph->edges.data, graph->edge_count},
+                         lam_bit_width((uint64_t)nodes)));
   LAM_TRY(lam_vector_reserve(stage, &graph->starts, (nodes + 1) * LAM_WORD, 0, 0));
   lam_run_find_edge_starts(stage, nodes + 1,
                            &(lam_graph_step){.edges = graph->edges.data,

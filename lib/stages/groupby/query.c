@@ -95,14 +95,20 @@ static lam_status take_function(parser *work, lam_function *function) {
                   near.typed);
 }
 
+/* As in count(1). */
+static bool take_one(parser *work) {
+  return work->next[0] == '1' && work->next[1 + strspn(work->next + 1, SPACES)] == ')' &&
+         take(work, '1');
+}
+
 static lam_status take_value(parser *work, lam_aggregate *aggregate) {
   lam_query *query = work->query;
   const char **values = query->columns + query->key_count, *name = NULL;
   aggregate->value = LAM_NO_VALUE;
-  if (take(work, '*'))
+  if (take(work, '*') || take_one(work))
     return aggregate->function == LAM_COUNT
                ? LAM_OK
-               : LAM_FAIL(work->error, LAM_ERROR_ARGUMENT, "only count takes *");
+               : LAM_FAIL(work->error, LAM_ERROR_ARGUMENT, "only count takes * or 1");
   if (take_keyword(work, "distinct")) {
     if (aggregate->function != LAM_COUNT)
       return LAM_FAIL(work->error, LAM_ERROR_ARGUMENT, "only count takes distinct");
