@@ -6,6 +6,7 @@
 
 enum {
   FULLEST_PERCENT = 70,
+  CROWDED_PERCENT = 52,
   EMPTIEST_PERCENT = 30,
   PERCENT = 100,
   TOO_LARGE = 8,
@@ -60,6 +61,12 @@ static bool has_room(const lam_id_map *map, int64_t keys) {
   return (map->count + keys) * PERCENT < map->slot_count * FULLEST_PERCENT;
 }
 
+/* A CPU fetches only a key's first slots ahead, and waits for the others. */
+static bool is_crowded(const lam_id_map *map) {
+  return !map->stage->ops.backend->on_device &&
+         map->count * PERCENT > map->slot_count * CROWDED_PERCENT;
+}
+
 static int64_t slots_for(const lam_id_map *map, int64_t keys) {
   return lam_max(map->count * PERCENT / EMPTIEST_PERCENT + 2 * keys,
                  lam_min((map->count + 1) * SMALL_TABLE_SPREAD, SMALL_TABLE_SLOTS));
@@ -93,7 +100,7 @@ static lam_status plan_round(lam_id_map *map, int64_t most_ids, int64_t *count) 
   int64_t expected = (int64_t)(map->new_share * (double)round);
   map->foreseen = foreseen_ids(map, most_ids);
   int64_t slots = slots_for(map, lam_max(expected, map->foreseen - map->count));
-  if (!has_room(map, expected) || map->slot_count > slots * TOO_LARGE)
+  if (!has_room(map, expected) || is_crowded(map) || map->slot_count > slots * TOO_LARGE)
     LAM_TRY(rebuild(map, slots));
   *count = has_room(map, *count) ? *count : round;
   return LAM_OK;
@@ -223,7 +230,8 @@ lam_status lam_id_map_add_words(lam_id_map *map, const uint64_t *words, int64_t 
 
 bool lam_id_map_may_recognise(const lam_id_map *map) {
   return map->stage->ops.backend->stages->recognise && map->count > 0 && has_room(map, 0) &&
-         map->new_share * FEW_NEW_KEYS < 1 && map->word_count <= LAM_MOST_RECOGNISED_WORDS;
+         !is_crowded(map) && map->new_share * FEW_NEW_KEYS < 1 &&
+         map->word_count <= LAM_MOST_RECOGNISED_WORDS;
 }
 
 lam_status lam_id_map_recognise(lam_id_map *map, const lam_key_step *keys, lam_outlook *outlook) {

@@ -101,11 +101,41 @@ LAM_RULE void lam_pack_wide(lam_packing work, lam_team team) {
   }
 }
 
+#ifndef __CUDA_ARCH__
+/* One thread takes plain strings without nulls, up to the first that is long or near `end`, with
+ * masks from a table. Returns how many it took. */
+LAM_INLINED_RULE int32_t lam_pack_short_texts(lam_packing work, int64_t end) {
+  static const uint64_t ones_then_zeros[] = {UINT64_MAX, UINT64_MAX, 0, 0};
+  const lam_node *node = &work.view.node;
+  uint8_t *field = work.keys + work.field.offset;
+  int64_t start = lam_offset_at(node->values, false, node->offset);
+  int32_t row = 0;
+  for (; row < work.count; row++, field += work.key_bytes) {
+    uint64_t size = (uint64_t)(lam_offset_at(node->values, false, node->offset + row + 1) - start);
+    if (size >= LAM_TEXT_FIELD_BYTES || start + LAM_TEXT_FIELD_BYTES > end)
+      break;
+    const uint8_t *mask = (const uint8_t *)ones_then_zeros + LAM_TEXT_FIELD_BYTES - size;
+    const uint8_t *text = node->bytes + start;
+    lam_store(field, lam_load64(text) & lam_load64(mask), LAM_WORD);
+    lam_store(field + LAM_WORD,
+              (lam_load64(text + LAM_WORD) & lam_load64(mask + LAM_WORD)) |
+                  (size + 1) << LAM_TEXT_SIZE_SHIFT,
+              LAM_WORD);
+    start += (int64_t)size;
+  }
+  return row;
+}
+#endif
+
 /* Returns whether a text was long. Where the array's bytes go on, it reads whole words. */
 LAM_INLINED_RULE bool lam_pack_texts(lam_packing work, bool is_plain, lam_team team) {
   const lam_node *node = &work.view.node;
   int64_t end = is_plain ? lam_offset_at(node->values, false, node->offset + work.count) : 0;
   bool has_long = false;
+#ifndef __CUDA_ARCH__
+  if (is_plain && !work.view.has_nulls && team.count == 1)
+    team.rank = lam_pack_short_texts(work, end);
+#endif
   LAM_EACH_ROW(row, work, team) {
     int64_t start = is_plain ? lam_offset_at(node->values, false, node->offset + row) : 0;
     int64_t position =
