@@ -21,6 +21,11 @@
     PyEval_RestoreThread(thread_);                                                                 \
   } while (0)
 
+/* For closing: what the user still has under way stops, and is not waited for to its end. */
+#define WHILE_CANCELLED(who, statement)                                                            \
+  WITHOUT_GIL(lam_context_cancel((who).shared->context); statement;                                \
+              lam_context_resume((who).shared->context))
+
 #define FUNCTION(name) PyObject *name(PyObject *module __attribute__((unused)), PyObject *arguments)
 
 /* Raises the exception for a failed call, and returns NULL. */

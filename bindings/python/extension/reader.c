@@ -169,7 +169,7 @@ static void end_reading(reading *state) {
   state->reader = NULL;
   state->dataset = NULL;
   if (dataset && is_own_process(state->who.shared))
-    WITHOUT_GIL(lam_scan_close(reader); lam_dataset_close(dataset));
+    WHILE_CANCELLED(state->who, lam_scan_close(reader); lam_dataset_close(dataset));
   end_user(&state->who);
 }
 

@@ -130,7 +130,7 @@ static void end_writing(writing *state) {
   lam_batch_sink sink = state->sink;
   state->sink.state = NULL;
   if (sink.state && is_own_process(state->who.shared))
-    WITHOUT_GIL(sink.close(sink.state));
+    WHILE_CANCELLED(state->who, sink.close(sink.state));
   end_user(&state->who);
 }
 
