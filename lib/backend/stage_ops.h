@@ -43,8 +43,9 @@ typedef struct lam_stage_ops {
   /* The jobs have the same window and groups. */
   lam_status (*accumulate)(lam_ops *ops, const lam_accumulate_job *jobs, int32_t count,
                            lam_error *error);
-  /* Returns the number of unknown keys. NULL where memory is fast enough to pack all first. */
-  int64_t (*recognise)(lam_ops *ops, const lam_recognise_job *job);
+  /* Counts the unknown keys. NULL where memory is fast enough to pack all first. */
+  lam_status (*recognise)(lam_ops *ops, const lam_recognise_job *job, int64_t *unknown,
+                          lam_error *error);
 } lam_stage_ops;
 
 extern const lam_stage_ops lam_cpu_stage_ops, lam_cuda_stage_ops;

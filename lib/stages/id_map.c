@@ -239,8 +239,7 @@ lam_status lam_id_map_recognise(lam_id_map *map, const lam_key_step *keys, lam_o
   lam_recognise_job job = {*keys, step_of(map)};
   LAM_TRY(LAM_TEMPORARY(map->stage, job.map.word_ids, keys->window.rows));
   outlook->known_ids = job.map.word_ids;
-  outlook->unknown_count = ops->backend->stages->recognise(ops, &job);
-  return LAM_OK;
+  return ops->backend->stages->recognise(ops, &job, &outlook->unknown_count, map->stage->error);
 }
 
 lam_status lam_id_map_find(lam_id_map *map, const void *keys, int64_t count, int64_t *ids) {

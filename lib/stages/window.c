@@ -121,12 +121,19 @@ static void release_held(gathering *work) {
   work->held.size = work->next = 0;
 }
 
+/* A CPU is quicker with keys that it knows, so its first window is a small one. */
+static int64_t next_window_rows(const gathering *work) {
+  bool is_early = work->first_row == 0 && !work->pass->stage->ops.backend->on_device;
+  return is_early ? lam_min(work->most_rows, CPU_ROWS_PER_THREAD) : work->most_rows;
+}
+
 static lam_status visit_held(gathering *work, bool is_end) {
   lam_stage *stage = work->pass->stage;
   lam_mark mark = lam_stage_mark(stage);
   while (work->held_rows > 0) {
     lam_gathered gathered;
-    int64_t rows = lam_divide_up(work->held_rows, lam_divide_up(work->held_rows, work->most_rows));
+    int64_t rows =
+        lam_divide_up(work->held_rows, lam_divide_up(work->held_rows, next_window_rows(work)));
     LAM_TRY(gather(work, rows, &gathered));
     work->held_rows -= rows;
     work->first_row += rows;
@@ -149,7 +156,7 @@ static lam_status hold_batch(void *state) {
   gathering *work = state;
   lam_stage *stage = work->pass->stage;
   struct ArrowArray *batch = &work->pass->batch.array;
-  if (work->held_rows + batch->length > work->most_rows ||
+  if (work->held_rows + batch->length > next_window_rows(work) ||
       work->held.size == MOST_SEGMENTS * (int64_t)sizeof *batch ||
       bytes_in_use(stage) - work->bytes_before > stage->share)
     LAM_TRY(visit_held(work, false));

@@ -83,7 +83,7 @@ def test_a_table_that_guessed_its_size_wrong_gives_the_same_numbers(backend, sha
     numbers = np.concatenate([found.inverse, found.add(ids[count // 3 :])])
     assert np.array_equal(np.asarray(found.unique_ids)[numbers], ids)
     assert np.diff(np.maximum.accumulate(numbers)).max() == 1
-    assert len(found) == len(np.unique(ids))
+    assert len(found) == 1 + np.count_nonzero(np.diff(np.sort(ids)))
 
 
 def test_integers_of_any_type_are_equal_if_their_values_are(backend):
