@@ -11,6 +11,8 @@
 
 enum { SHORT_LEAD = 32 }; /* this many bytes are copied, whatever a shorter lead's size */
 
+static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+
 static bool is_json(const lam_row_style *style) {
   return style->format >= LAM_FORMAT_JSONL;
 }
@@ -84,7 +86,8 @@ static inline void put_field(const lam_row_style *style, lam_span value, bool is
     return;
   }
   bool misleads = is_exposed && (lam_trim(value).size < value.size ||
-                                 lam_has_mark(value, is_other_delimiter, '|'));
+                                 lam_has_mark(value, is_other_delimiter, '|') ||
+                                 lam_span_starts_with(value, BYTE_ORDER_MARK));
   put_between(&text->out, value,
               value.size == 0 || misleads || (is_string && lam_looks_typed(value)));
 }

@@ -68,6 +68,13 @@ def test_a_lone_column_is_not_split_at_any_delimiter(cpu, tmp_path, name, mark):
     assert cpu.read(tmp_path / name).equals(table)
 
 
+@pytest.mark.parametrize("names", [["\ufeff"], ["\ufeffid", "b"]])
+def test_a_name_keeps_its_byte_order_mark(cpu, tmp_path, names):
+    table = pa.table({name: ["x"] for name in names})
+    cpu.write_to(table, tmp_path / "a.csv")
+    assert cpu.read(tmp_path / "a.csv").equals(table)
+
+
 def test_nested_values_survive_json(backend, tmp_path):
     rows = [{"a": [{"b": [1, None], "c": "\x1b\\"}, None]}, {"a": []}, {"a": None}]
     backend.write_to(pa.Table.from_pylist(rows), tmp_path / "a.jsonl")
