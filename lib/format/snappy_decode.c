@@ -49,7 +49,7 @@ LAM_SPECIALISED uint8_t all_if(bool truth) {
 
 /* Without a branch, and in bytes, so that it becomes a few vector instructions for many places. */
 LAM_SPECIALISED void read_window(const uint8_t *restrict input, window *restrict parsed) {
-  for (uint8_t i = 0; i < WINDOW; i++) {
+  for (uint8_t i = 0; i < (uint8_t)WINDOW; i++) {
     uint8_t tag = input[i], kind = tag & KIND_MASK, length = tag_length(tag);
     uint8_t is_literal = all_if(kind == LITERAL), low = input[i + 1] & ~is_literal;
     uint8_t high =
