@@ -55,9 +55,10 @@ def read_files(
     def check_ends(found: Any) -> None:
         rows = min(CHECKED_PEER_ROWS, table.num_rows)
         first, last = peer(data).ends(found, rows)
+        # libcudf's tables do not keep the names of a struct's fields.
+        kept = [i for i, kind in enumerate(table.schema.types) if not pa.types.is_struct(kind)]
         for part, start in ((first, 0), (last, table.num_rows - rows)):
-            if not pa.types.is_struct(table.schema.types[0]):
-                check_equal(part, table.slice(start, rows))
+            check_equal(part.select(kept), table.select(kept).slice(start, rows))
         if found.num_rows() != table.num_rows:
             raise AssertionError("libcudf lost rows")
 
