@@ -118,3 +118,15 @@ def test_rows_of_any_length_survive_the_cuts(convert, form, options):
         data = text.getvalue().encode("utf-8-sig")
         files[f"{number}.{form}"] = gzip.compress(data, 1) if form.endswith("gz") else data
     assert convert(files, *options).to_pylist() == rows
+
+
+def test_a_wide_table_takes_larger_chunks_and_little_memory(cpu, tmp_path):
+    columns, rows = 20_000, 300
+    lines = [",".join(f"c{column}" for column in range(columns))]
+    lines += [",".join([str(row)] * columns) for row in range(rows)]
+    (source := tmp_path / "wide.csv").write_text("\n".join(lines))
+    target = tmp_path / "wide.parquet"
+    result = cpu.attempt("convert", source, "-o", target, "--no-sync", "--stats", "--threads=2")
+    assert json.loads(result.stderr.splitlines()[-1])["peak_host_bytes"] < 400 << 20
+    ends = pq.read_table(target, columns=["c0", f"c{columns - 1}"])
+    assert [column.to_pylist() for column in ends.columns] == [list(range(rows))] * 2

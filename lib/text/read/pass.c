@@ -8,9 +8,10 @@
 #include <stdlib.h>
 
 enum { LEAST_CHUNK = 1 << 16, LARGEST_CHUNK = 1 << 20, CHUNKS_PER_THREAD = 6 };
-enum { BUDGET_SHARE = 64 }; /* a round's text; its values can take eight times as much */
-enum { LEAD_SHARE = 16 };   /* of a chunk, kept free at its front for what is left over */
-enum { SLACK = 64 };        /* for the last character, and the line break */
+enum { BUDGET_SHARE = 64 };  /* a round's text; its values can take eight times as much */
+enum { LEAD_SHARE = 16 };    /* of a chunk, kept free at its front for what is left over */
+enum { SLACK = 64 };         /* for the last character, and the line break */
+enum { COLUMN_BYTES = 256 }; /* of a chunk for each column, which has a fixed cost in every chunk */
 #define LONGEST_ROW LAM_GIB
 
 static const lam_text_format *format_of(const lam_text_file *file) {
@@ -254,9 +255,23 @@ static lam_status report(const lam_text_pass *pass, const lam_chunk *chunk, lam_
   return lam_error_at(error, chunk->status, "%s", lam_source_name(chunk->file->source));
 }
 
+static int64_t round_bytes(const lam_text_table *table) {
+  return lam_pool_limit(table->context->host) / BUDGET_SHARE;
+}
+
+static void fit_chunks_to_columns(lam_text_pass *pass) {
+  const lam_text_table *table = pass->table;
+  int64_t bytes = lam_min(table->survey.member_count * COLUMN_BYTES, round_bytes(table));
+  if (bytes <= pass->chunk_bytes || table->settings->options->row_limit > 0)
+    return;
+  pass->chunk_bytes = bytes;
+  pass->chunk_count = lam_min(pass->chunk_count, round_bytes(table) / bytes);
+}
+
 lam_status lam_text_pass_take(lam_text_pass *pass, lam_chunk **chunk, lam_error *error) {
   if (lam_text_pass_is_between_rounds(pass)) {
     clear_chunks(pass);
+    fit_chunks_to_columns(pass);
     /* One chunk is all that a small file has, and it starts no thread. */
     bool is_first = pass->next_file == 0 && !pass->stream;
     int64_t count = pass->next_file == pass->file_count ? 0 : is_first ? 1 : pass->chunk_count;
@@ -273,7 +288,7 @@ lam_status lam_text_pass_take(lam_text_pass *pass, lam_chunk **chunk, lam_error 
 
 lam_status lam_text_pass_open(lam_text_table *table, lam_text_file *const *files, int64_t count,
                               const bool *wanted, lam_text_pass **pass, lam_error *error) {
-  int64_t budget = lam_pool_limit(table->context->host) / BUDGET_SHARE;
+  int64_t budget = round_bytes(table);
   int64_t chunk_count = lam_min((int64_t)table->context->threads * CHUNKS_PER_THREAD,
                                 lam_max(budget / LEAST_CHUNK, 1));
   int64_t bytes = lam_min(lam_max(budget / chunk_count, LEAST_CHUNK), LARGEST_CHUNK);
