@@ -116,42 +116,58 @@ LAM_RULE uint32_t lam_next_character(lam_text text, uint32_t at, bool is_text) {
   return at;
 }
 
-/* Where a byte next occurs, or the text's size. */
-LAM_RULE uint32_t lam_find_byte(lam_text text, uint32_t at, uint8_t byte) {
-  uint64_t ones = UINT64_MAX / UINT8_MAX;
-  for (; at + LAM_WORD <= text.size; at += LAM_WORD) {
-    uint64_t differences = lam_load64(text.data + at) ^ ones * byte;
+/* The next place where a pattern could start to match, or the text's size. It looks for both ends
+ * of the pattern's first plain bytes, a word of places at a time. */
+LAM_RULE uint32_t lam_find_start(lam_text text, uint32_t at, const uint16_t *pattern,
+                                 int64_t count) {
+  const uint64_t ones = UINT64_MAX / UINT8_MAX;
+  if (pattern[0] >= LAM_LIKE_ANY_RUN)
+    return at;
+  uint32_t gap = 0;
+  while (gap + 1 < count && gap < LAM_WORD && pattern[gap + 1] < LAM_LIKE_ANY_RUN)
+    gap++;
+  uint32_t end = text.size > gap ? text.size - gap : 0;
+  for (; at < end && end >= LAM_WORD; at += LAM_WORD) {
+    /* The last word overlaps the one before. What its shift brings in matches, but at `end`. */
+    uint32_t first = at < end - LAM_WORD ? at : end - LAM_WORD;
+    uint64_t differences = ((lam_load64(text.data + first) ^ ones * pattern[0]) |
+                            (lam_load64(text.data + first + gap) ^ ones * pattern[gap])) >>
+                           (at - first) * LAM_BYTE_BITS;
     uint64_t equal = (differences - ones) & ~differences & ones << (LAM_BYTE_BITS - 1);
-    if (equal)
-      return at + (uint32_t)lam_bit_width(equal & (0 - equal)) / LAM_BYTE_BITS - 1;
+    if (equal) {
+      at += (uint32_t)lam_bit_width(equal & (0 - equal)) / LAM_BYTE_BITS - 1;
+      return at < end ? at : text.size;
+    }
   }
-  while (at < text.size && text.data[at] != byte)
+  while (at < end && text.data[at] != pattern[0])
     at++;
-  return at;
+  return at < end ? at : text.size;
 }
 
-/* On a mismatch, only the last `%` need take one more character. */
+/* Plain bytes at the pattern's end can only match the text's. On a mismatch before them, only the
+ * last `%` need take one more character. */
 LAM_RULE bool lam_like(lam_text text, const uint16_t *pattern, int64_t count, bool is_text) {
+  for (; count > 0 && pattern[count - 1] < LAM_LIKE_ANY_RUN; count--, text.size--) {
+    if (text.size == 0 || text.data[text.size - 1] != pattern[count - 1])
+      return false;
+  }
   int64_t step = 0, retry_step = -1;
   for (uint32_t at = 0, retry_at = 0; at < text.size;) {
     int wanted = step < count ? pattern[step] : -1;
-    if (wanted == LAM_LIKE_ANY_RUN) {
-      retry_step = ++step;
-      retry_at = at;
-      if (step == count)
-        return true;
-    } else if (wanted == LAM_LIKE_ANY_ONE || wanted == text.data[at]) {
+    if (wanted == LAM_LIKE_ANY_ONE || wanted == text.data[at]) {
       at = lam_next_character(text, at, is_text && wanted == LAM_LIKE_ANY_ONE);
       step++;
-    } else if (retry_step >= 0) {
-      retry_at = lam_next_character(text, retry_at, is_text);
-      if (pattern[retry_step] < LAM_LIKE_ANY_RUN)
-        retry_at = lam_find_byte(text, retry_at, (uint8_t)pattern[retry_step]);
-      at = retry_at;
-      step = retry_step;
-    } else {
-      return false;
+      continue;
     }
+    if (wanted == LAM_LIKE_ANY_RUN)
+      retry_step = step + 1;
+    else if (retry_step >= 0)
+      at = lam_next_character(text, retry_at, is_text);
+    else
+      return false;
+    if ((step = retry_step) == count)
+      return true;
+    at = retry_at = lam_find_start(text, at, pattern + step, count - step);
   }
   while (step < count && pattern[step] == LAM_LIKE_ANY_RUN)
     step++;
