@@ -1,17 +1,10 @@
 /* Dates and times as ISO 8601 spells them. */
 #include "filter/bind.h"
+#include "format/calendar.h"
 
 #include <string.h>
 
-enum {
-  MONTHS = 12,
-  HOURS = 24,
-  SIXTY = 60,
-  DECIMAL = 10,
-  YEAR_DIGITS = 4,
-  LEAP_CYCLE_YEARS = 400,
-  DAYS_FROM_YEAR_0_TO_1970 = 719528
-};
+enum { HOURS = 24, SIXTY = 60, DECIMAL = 10, YEAR_DIGITS = 4 };
 #define NANOS_PER_SECOND INT64_C(1000000000)
 
 static bool take(const char **text, const char *characters) {
@@ -29,18 +22,13 @@ static bool take_number(const char **text, int least_digits, int most_digits, in
 }
 
 static bool take_date(const char **text, int64_t *days) {
-  int lengths[MONTHS] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
   int year = 0, month = 0, day = 0;
   if (!take_number(text, YEAR_DIGITS, YEAR_DIGITS + 2, INT32_MAX, &year) || !take(text, "-") ||
-      !take_number(text, 1, 2, MONTHS + 1, &month) || month == 0 || !take(text, "-"))
+      !take_number(text, 1, 2, INT32_MAX, &month) || !take(text, "-") ||
+      !take_number(text, 1, 2, INT32_MAX, &day) ||
+      !lam_is_valid_date(year, (unsigned)month, (unsigned)day))
     return false;
-  lengths[1] += year % 4 == 0 && (year % 100 != 0 || year % LEAP_CYCLE_YEARS == 0);
-  if (!take_number(text, 1, 2, lengths[month - 1] + 1, &day) || day == 0)
-    return false;
-  *days = year * INT64_C(365) + lam_divide_up(year, 4) - lam_divide_up(year, 100) +
-          lam_divide_up(year, LEAP_CYCLE_YEARS) + day - 1 - DAYS_FROM_YEAR_0_TO_1970;
-  for (int i = 0; i < month - 1; i++)
-    *days += lengths[i];
+  *days = lam_days_since_1970(year, (unsigned)month, (unsigned)day);
   return true;
 }
 

@@ -1,6 +1,7 @@
 /* A filter's literals as values of a column's type, with nothing rounded in silence. */
 #include "filter/bind.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <locale.h>
 #include <math.h>
@@ -91,9 +92,13 @@ static void settle(const conversion *work, magnitude number) {
   *work->relation = number.is_negative ? LAM_IS_GREATER : LAM_IS_LESS;
 }
 
-/* A double's digits with the C locale's point, whatever the program's locale. */
+/* The digits that a double was written with, so that 0.1 equals the decimal 0.10. They get the C
+ * locale's point, whatever the program's locale. */
 static void print_real(double value, char text[NUMBER_BYTES]) {
-  (void)snprintf(text, NUMBER_BYTES, "%.16e", value);
+  int count = DBL_DIG;
+  do
+    (void)snprintf(text, NUMBER_BYTES, "%.*e", count - 1, value);
+  while (count++ < DBL_DECIMAL_DIG && strtod(text, NULL) != value);
   char *point = text + strspn(text, "-") + 1;
   char *digits = point + strcspn(point, "0123456789");
   if (*digits) {

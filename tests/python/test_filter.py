@@ -3,6 +3,7 @@
 import datetime
 import math
 import random
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -98,6 +99,18 @@ def test_a_filter_keeps_the_rows_that_duckdb_keeps(backend, duckdb, table, data,
     assert_same(actual.select(columns), table.select(columns).take(rows))
 
 
+def test_like_agrees_with_regular_expressions(backend, cpu):
+    draw = random.Random(3)
+    texts = ["".join(draw.choices("aabé", k=size % 40)) for size in range(400)]
+    data = cpu.write(pa.table({"t": texts}))
+    patterns = ["".join(draw.choices("aabé%%_", k=size % 8)) for size in range(60)]
+    patterns += [f"%{text[-size:]}%" for size, text in enumerate(texts[21:35], 1)]
+    for pattern in patterns:
+        expression = re.compile(pattern.replace("%", ".*").replace("_", "."))
+        kept = backend.read(data, filter=f"t LIKE '{pattern}'")["t"].to_pylist()
+        assert kept == list(filter(expression.fullmatch, texts)), pattern
+
+
 def fetched(backend, data, **options):
     batches = backend.scan(data, **options)
     return sum(map(len, batches)), batches.stats.bytes_fetched
@@ -125,7 +138,8 @@ def test_a_bloom_filter_spares_row_groups_that_bounds_cannot(backend, cpu):
 
 @pytest.mark.parametrize(
     ("condition", "named"),
-    [("absent > 1", "absent"), ("day > 'soon'", "soon"), ("row >", "filter")],
+    [("absent > 1", "absent"), ("row >", "filter")]
+    + [(f"day > '{day}'", day) for day in ("soon", "2023-02-29", "2024-00-10", "2024-13-01")],
 )
 def test_a_filter_that_makes_no_sense_says_why(lamella, table, condition, named):
     with pytest.raises(ValueError, match=named):

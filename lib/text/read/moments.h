@@ -2,6 +2,7 @@
 #ifndef LAM_TEXT_READ_MOMENTS_H
 #define LAM_TEXT_READ_MOMENTS_H
 
+#include "format/calendar.h"
 #include "text/read/numbers.h"
 
 /* The ways to read a value other than as text. A column keeps those that fit all its values. */
@@ -33,23 +34,6 @@ typedef struct lam_moment {
   int64_t nanos; /* from that day's start, in UTC if there is a zone */
   uint8_t traits;
 } lam_moment;
-
-static inline bool lam_is_valid_date(int64_t year, unsigned month, unsigned day) {
-  static const uint8_t lengths[] = {0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-  if (month >= sizeof lengths || day == 0)
-    return false;
-  return day <= lengths[month] || (month == 2 && day == lengths[2] + 1U && year % 4 == 0 &&
-                                   (year % 100 != 0 || year % 400 == 0));
-}
-
-/* Years start in March here, which puts each leap day last. The bias keeps them positive. */
-static inline int64_t lam_days_since_1970(int64_t year, unsigned month, unsigned day) {
-  enum { BIAS_CYCLES = 25000, CYCLE_YEARS = 400, CYCLE_DAYS = 146097, DAYS_TO_1970 = 719469 };
-  static const uint16_t since_march[] = {0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275};
-  uint32_t years = (uint32_t)(year + (int64_t)BIAS_CYCLES * CYCLE_YEARS - (month <= 2));
-  return (int64_t)years * 365 + years / 4 - years / 100 + years / CYCLE_YEARS + since_march[month] +
-         day - DAYS_TO_1970 - (int64_t)BIAS_CYCLES * CYCLE_DAYS;
-}
 
 enum { LAM_ISO_DATE_BYTES = sizeof "2024-01-31" - 1 };
 
