@@ -1,5 +1,7 @@
 /* Finds a value in each of Arrow's layouts. */
 #include "text/cells.h"
+#include "format/annotation.h"
+#include "format/key_values.h"
 #include "text/scalars.h"
 
 #include <limits.h>
@@ -9,36 +11,52 @@
 enum { VALIDITY_BUFFER, VALUES_BUFFER, DATA_BUFFER, SIZES_BUFFER = DATA_BUFFER };
 
 static bool take_is(const char **packed, const char *text) {
-  int64_t size = lam_load_integer((const uint8_t *)*packed, sizeof(int32_t), false);
-  const char *start = *packed + sizeof(int32_t);
-  *packed = start + size;
-  return (size_t)size == strlen(text) && memcmp(start, text, (size_t)size) == 0;
+  lam_span found = {(const uint8_t *)*packed + sizeof(int32_t),
+                    lam_load_integer((const uint8_t *)*packed, sizeof(int32_t), false)};
+  *packed = (const char *)found.data + found.size;
+  return lam_span_is(found, text);
 }
 
 static bool is_marked_uuid(const char *metadata) {
   int64_t count = lam_load_integer((const uint8_t *)metadata, sizeof(int32_t), false);
   metadata += sizeof(int32_t);
   for (; count > 0; count--) {
-    bool is_name = take_is(&metadata, "ARROW:extension:name");
-    if (take_is(&metadata, "arrow.uuid") && is_name)
+    bool is_name = take_is(&metadata, LAM_KEY_EXTENSION_NAME);
+    if (take_is(&metadata, LAM_EXTENSION_UUID) && is_name)
       return true;
   }
   return false;
 }
 
+/* Python can hand over any Arrow type, and no reader gives these. */
+static lam_status check_type(const lam_column *column, lam_error *error) {
+  const lam_arrow_type *type = &column->type;
+  bool is_nested_dictionary = column->index.width > 0 && column->layout >= LAM_LAYOUT_STRUCT;
+  if (!is_nested_dictionary && type->kind != LAM_ARROW_UNION && type->kind != LAM_ARROW_INTERVAL &&
+      type->kind != LAM_ARROW_RUN_END_ENCODED && type->scale >= 0 &&
+      type->scale <= lam_decimal_digits(LAM_DECIMAL256_BYTES))
+    return LAM_OK;
+  char described[LAM_FORMAT_BYTES];
+  lam_arrow_type_describe(type, described, sizeof described);
+  return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED,
+                  "column \"%s\" is %s%s, which Lamella does not write: cast it first",
+                  (const char *)column->name.data, is_nested_dictionary ? "a dictionary of " : "",
+                  described);
+}
+
 lam_status lam_column_from_schema(const struct ArrowSchema *schema, lam_column *column,
                                   lam_error *error) {
-  enum { UUID_BYTES = 16 };
   const char *name = schema->name ? schema->name : "";
-  *column = (lam_column){.name = {(const uint8_t *)name, (int64_t)strlen(name)}};
+  *column = (lam_column){.name = lam_span_of(name)};
   column->is_nullable = schema->flags & ARROW_FLAG_NULLABLE;
   const struct ArrowSchema *values = schema->dictionary ? schema->dictionary : schema;
-  if (!lam_arrow_type_parse(values->format, &column->type) ||
+  if (values->dictionary || !lam_arrow_type_parse(values->format, &column->type) ||
       (schema->dictionary && !lam_arrow_type_parse(schema->format, &column->index)))
     return LAM_FAIL(error, LAM_ERROR_UNSUPPORTED, "column \"%s\" has an unknown type", name);
   column->layout = (uint8_t)lam_arrow_type_layout(&column->type);
+  LAM_TRY(check_type(column, error));
   column->is_uuid = column->type.kind == LAM_ARROW_FIXED_BINARY &&
-                    column->type.width == UUID_BYTES && schema->metadata &&
+                    column->type.width == LAM_UUID_BYTES && schema->metadata &&
                     is_marked_uuid(schema->metadata);
   if (schema->n_children == 0)
     return LAM_OK;

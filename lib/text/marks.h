@@ -8,6 +8,8 @@
 #include <emmintrin.h>
 #endif
 
+#define LAM_BYTE_ORDER_MARK "\xef\xbb\xbf" /* in UTF-8 */
+
 enum { LAM_MARK_BLOCK = 64, LAM_MARK_LANES = 16 };
 
 typedef uint8_t lam_lanes __attribute__((vector_size(LAM_MARK_LANES)));

@@ -20,20 +20,30 @@ static void pass_on(lam_output *out) {
   out->size = 0;
 }
 
+static lam_status grow_in_pool(lam_output *out, int64_t capacity) {
+  lam_status status = lam_buffer_reserve(out->pool, &out->buffer, capacity, out->size, &out->error);
+  out->data = out->buffer ? out->buffer->data : NULL;
+  out->capacity = out->buffer ? out->buffer->capacity : 0;
+  return status;
+}
+
+static lam_status grow_on_heap(lam_output *out, int64_t capacity) {
+  uint8_t *data = realloc(out->data, (size_t)capacity);
+  if (!data)
+    return LAM_FAIL_MEMORY(&out->error);
+  out->data = data;
+  out->capacity = capacity;
+  return LAM_OK;
+}
+
 bool lam_output_grow(lam_output *out, int64_t size) {
   if (out->size >= FLUSH_BYTES)
     pass_on(out);
-  if (out->status != LAM_OK || size <= out->capacity - out->size)
-    return out->status == LAM_OK;
-  int64_t capacity = lam_max(lam_max(2 * out->capacity, out->size + size), FIRST_CAPACITY);
-  uint8_t *data = realloc(out->data, (size_t)capacity);
-  if (!data) {
-    out->status = LAM_FAIL_MEMORY(&out->error);
-    return false;
-  }
-  out->data = data;
-  out->capacity = capacity;
-  return true;
+  int64_t least = lam_max(out->size + size, FIRST_CAPACITY);
+  if (out->status == LAM_OK && size > out->capacity - out->size)
+    out->status =
+        out->pool ? grow_in_pool(out, least) : grow_on_heap(out, lam_max(2 * out->capacity, least));
+  return out->status == LAM_OK;
 }
 
 void lam_put(lam_output *out, const void *bytes, int64_t size) {
@@ -132,17 +142,29 @@ void lam_put_json_string(lam_output *out, lam_span text) {
   lam_put_text(out, "\"");
 }
 
-void lam_put_binary(lam_output *out, lam_span bytes) {
+static void put_binary(lam_output *out, lam_span bytes, bool for_json) {
   static const char digits[] = "0123456789ABCDEF";
   const int base = sizeof digits - 1;
   for (int64_t at = 0; at < bytes.size; at++) {
     uint8_t byte = bytes.data[at];
     char escape[] = {'\\', 'x', digits[byte / base], digits[byte % base]};
-    if (byte >= ' ' && byte < DELETE && byte != '\\')
+    bool is_plain = byte >= ' ' && byte < DELETE && byte != '\\';
+    lam_put(out, "\\", for_json && (!is_plain || byte == '"'));
+    if (is_plain)
       lam_put(out, &byte, 1);
     else
       lam_put(out, escape, sizeof escape);
   }
+}
+
+void lam_put_binary(lam_output *out, lam_span bytes) {
+  put_binary(out, bytes, false);
+}
+
+void lam_put_json_binary(lam_output *out, lam_span bytes) {
+  lam_put_text(out, "\"");
+  put_binary(out, bytes, true);
+  lam_put_text(out, "\"");
 }
 
 int64_t lam_text_cells(lam_span text) {
@@ -183,7 +205,10 @@ lam_status lam_output_flush(lam_output *out, lam_error *error) {
 }
 
 void lam_output_clear(lam_output *out) {
-  free(out->data);
+  if (!out->pool)
+    free(out->data);
+  lam_buffer_release(out->buffer);
+  out->buffer = NULL;
   out->data = NULL;
   out->size = out->capacity = 0;
 }

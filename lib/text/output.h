@@ -4,15 +4,17 @@
 #ifndef LAM_TEXT_OUTPUT_H
 #define LAM_TEXT_OUTPUT_H
 
-#include "core/base.h"
+#include "core/memory.h"
 #include <lamella/io.h>
 
 #define LAM_BOLD "\033[1m"
 #define LAM_UNSTYLED "\033[0m"
 
-/* Start it zeroed, or as {.sink = sink}. The sink is borrowed. */
+/* The caller may set the first two members, which are borrowed, and leaves the rest zero. */
 typedef struct lam_output {
   const lam_sink *sink;
+  lam_pool *pool; /* counts text that grows with the input; NULL for the heap */
+  lam_buffer *buffer;
   uint8_t *data;
   int64_t size, capacity;
   int64_t written;
@@ -45,6 +47,9 @@ void lam_put_visible(lam_output *out, lam_span text);
 
 /* Printable ASCII as it is, and any other byte, or a backslash, as \xNN. */
 void lam_put_binary(lam_output *out, lam_span bytes);
+
+/* The same text as a string of JSON. */
+void lam_put_json_binary(lam_output *out, lam_span bytes);
 
 /* A quoted string that is also safe on a terminal. Bytes that are not UTF-8 read as \xNN. */
 void lam_put_json_string(lam_output *out, lam_span text);

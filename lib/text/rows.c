@@ -11,8 +11,6 @@
 
 enum { SHORT_LEAD = 32 }; /* this many bytes are copied, whatever a shorter lead's size */
 
-static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
-
 static bool is_json(const lam_row_style *style) {
   return style->format >= LAM_FORMAT_JSONL;
 }
@@ -87,7 +85,7 @@ static inline void put_field(const lam_row_style *style, lam_span value, bool is
   }
   bool misleads = is_exposed && (lam_trim(value).size < value.size ||
                                  lam_has_mark(value, is_other_delimiter, '|') ||
-                                 lam_span_starts_with(value, BYTE_ORDER_MARK));
+                                 lam_span_starts_with(value, LAM_BYTE_ORDER_MARK));
   put_between(&text->out, value,
               value.size == 0 || misleads || (is_string && lam_looks_typed(value)));
 }
@@ -163,29 +161,38 @@ static inline void put_value(const lam_row_style *style, const lam_column *colum
   }
 }
 
-void lam_put_rows(const lam_row_style *style, const struct ArrowArray *batch, lam_row_range rows,
-                  bool is_first, lam_row_text *text) {
+static inline void put_row(const lam_row_style *style, const struct ArrowArray *batch, int64_t row,
+                           lam_row_text *text) {
+  lam_output *out = &text->out;
+  for (int64_t index = 0; index < style->root.child_count; index++) {
+    const uint8_t *lead = style->leads.data + style->lead_ends[index];
+    int64_t size = style->lead_ends[index + 1] - style->lead_ends[index];
+    if (!lam_output_room(out, size + SHORT_LEAD + LAM_SCALAR_BYTES))
+      return;
+    memcpy(out->data + out->size, lead, SHORT_LEAD);
+    if (size > SHORT_LEAD)
+      memcpy(out->data + out->size, lead, (size_t)size);
+    out->size += size;
+    put_value(style, &style->root.children[index], batch->children[index], batch->offset + row,
+              text);
+  }
+}
+
+int64_t lam_put_rows(const lam_row_style *style, const struct ArrowArray *batch, lam_row_range rows,
+                     bool is_first, lam_row_text *text) {
   lam_output *out = &text->out;
   const char *ending = style->format == LAM_FORMAT_JSON ? "}" : is_json(style) ? "}\n" : "\n";
-  for (int64_t row = rows.first; row < rows.first + rows.count; row++, is_first = false) {
+  int64_t count = 0;
+  do {
     if (is_json(style))
       lam_put_text(out, style->format != LAM_FORMAT_JSON ? "{" : is_first ? "\n{" : ",\n{");
-    for (int64_t index = 0; index < style->root.child_count; index++) {
-      const uint8_t *lead = style->leads.data + style->lead_ends[index];
-      int64_t size = style->lead_ends[index + 1] - style->lead_ends[index];
-      if (!lam_output_room(out, size + SHORT_LEAD + LAM_SCALAR_BYTES))
-        return;
-      memcpy(out->data + out->size, lead, SHORT_LEAD);
-      if (size > SHORT_LEAD)
-        memcpy(out->data + out->size, lead, (size_t)size);
-      out->size += size;
-      put_value(style, &style->root.children[index], batch->children[index], batch->offset + row,
-                text);
-    }
+    put_row(style, batch, rows.first + count, text);
     lam_put_text(out, ending);
-  }
+    is_first = false;
+  } while (++count < rows.count && out->size < text->enough_bytes && out->status == LAM_OK);
   lam_output_reset(&text->plain, out);
   lam_output_reset(&text->visible, out);
+  return count;
 }
 
 void lam_put_opening(const lam_row_style *style, lam_row_text *text) {
@@ -194,10 +201,16 @@ void lam_put_opening(const lam_row_style *style, lam_row_text *text) {
     put_field(style, style->root.children[index].name, true, false, text);
   }
   lam_put_text(&text->out, style->format == LAM_FORMAT_JSON ? "[" : is_json(style) ? "" : "\n");
+  lam_output_reset(&text->visible, &text->out);
 }
 
 void lam_put_closing(const lam_row_style *style, lam_row_text *text) {
   lam_put_text(&text->out, style->format == LAM_FORMAT_JSON ? "\n]\n" : "");
+}
+
+void lam_row_text_start(lam_row_text *text, lam_pool *pool, int64_t enough_bytes) {
+  *text = (lam_row_text){.enough_bytes = enough_bytes};
+  text->out.pool = text->plain.pool = text->visible.pool = pool;
 }
 
 void lam_row_text_clear(lam_row_text *text) {

@@ -16,9 +16,9 @@ typedef struct lam_row_style {
   int64_t *lead_ends;
 } lam_row_style;
 
-/* Start it zeroed. */
 typedef struct lam_row_text {
   lam_output out, plain, visible;
+  int64_t enough_bytes;
   int64_t formulas; /* the values that got a ' */
 } lam_row_text;
 
@@ -31,10 +31,12 @@ void lam_row_style_clear(lam_row_style *style);
 void lam_put_opening(const lam_row_style *style, lam_row_text *text);
 void lam_put_closing(const lam_row_style *style, lam_row_text *text);
 
-/* `is_first` says that no row came before these. */
-void lam_put_rows(const lam_row_style *style, const struct ArrowArray *batch, lam_row_range rows,
-                  bool is_first, lam_row_text *text);
+/* Puts the first of the rows, and more until the text has `enough_bytes`. Returns their count.
+ * `is_first` says that no row came before these. */
+int64_t lam_put_rows(const lam_row_style *style, const struct ArrowArray *batch, lam_row_range rows,
+                     bool is_first, lam_row_text *text);
 
+void lam_row_text_start(lam_row_text *text, lam_pool *pool, int64_t enough_bytes);
 void lam_row_text_clear(lam_row_text *text);
 
 #endif

@@ -2,21 +2,20 @@
  */
 #include "text/sink.h"
 #include "core/context.h"
+#include "format/codec.h"
 #include "text/rows.h"
 
 #include <lamella/table.h>
-#include <libdeflate.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <zstd.h>
 
-enum { SLICE_BYTES = 1 << 19, FIRST_ROWS = 64, GZIP_LEVEL = 6, ZSTD_LEVEL = 1 };
+enum { LEAST_SLICE = 1 << 12, LARGEST_SLICE = 1 << 19, FIRST_ROWS = 64 };
+enum { BUDGET_SHARE = 64 }; /* the slices of all threads */
 
 typedef struct slice {
   lam_row_text text;
-  lam_output packed;
-  struct libdeflate_compressor *gzip;
-  ZSTD_CCtx *zstd;
+  lam_bytes packed;
+  lam_codec_state codec;
 } slice;
 
 typedef struct text_sink {
@@ -25,6 +24,7 @@ typedef struct text_sink {
   lam_text_sink_options options;
   struct ArrowSchema schema;
   lam_row_style style;
+  int64_t slice_bytes;
   int64_t rows, text_bytes, written;
 
   const struct ArrowArray *batch;
@@ -38,37 +38,29 @@ typedef struct text_sink {
   slice slices[];
 } text_sink;
 
-static lam_status compress(const lam_text_sink_options *options, slice *part, lam_error *error) {
-  lam_span text = lam_output_span(&part->text.out);
-  int level = options->compression_level;
-  bool is_gzip = options->compression == LAM_COMPRESSION_GZIP;
-  if (is_gzip && !part->gzip &&
-      !(part->gzip = libdeflate_alloc_compressor(level ? level : GZIP_LEVEL)))
-    return LAM_FAIL(error, LAM_ERROR_ARGUMENT, "gzip takes a --compression-level from 1 to 12");
-  size_t room = is_gzip ? libdeflate_gzip_compress_bound(part->gzip, (size_t)text.size)
-                        : ZSTD_compressBound((size_t)text.size);
-  part->packed.size = 0;
-  if (!lam_output_room(&part->packed, (int64_t)room) ||
-      (!is_gzip && !part->zstd && !(part->zstd = ZSTD_createCCtx())))
-    return LAM_FAIL_MEMORY(error);
-  size_t size = is_gzip ? libdeflate_gzip_compress(part->gzip, text.data, (size_t)text.size,
-                                                   part->packed.data, room)
-                        : ZSTD_compressCCtx(part->zstd, part->packed.data, room, text.data,
-                                            (size_t)text.size, level ? level : ZSTD_LEVEL);
-  part->packed.size = (int64_t)size;
-  return size == 0 || ZSTD_isError(size) ? LAM_FAIL_MEMORY(error) : LAM_OK;
+static int32_t codec_of(const text_sink *sink) {
+  lam_compression compression = sink->options.compression;
+  return compression == LAM_COMPRESSION_NONE   ? LAM_UNCOMPRESSED
+         : compression == LAM_COMPRESSION_GZIP ? LAM_GZIP
+                                               : LAM_ZSTD;
 }
 
 static lam_status pack(const text_sink *sink, slice *part, lam_error *error) {
   LAM_TRY(lam_context_check(sink->context, error));
   LAM_TRY(lam_output_flush(&part->text.out, error));
-  return sink->options.compression == LAM_COMPRESSION_NONE ? LAM_OK
-                                                           : compress(&sink->options, part, error);
+  if (codec_of(sink) == LAM_UNCOMPRESSED)
+    return LAM_OK;
+  lam_span text = lam_output_span(&part->text.out);
+  part->packed.size = 0;
+  LAM_TRY(lam_bytes_reserve(&part->packed, lam_codec_bound(codec_of(sink), text.size), error));
+  return lam_codec_compress(&part->codec, codec_of(sink), sink->options.compression_level, text,
+                            part->packed.data, &part->packed.size, error);
 }
 
 static lam_status write_slice(text_sink *sink, slice *part, lam_error *error) {
-  bool is_plain = sink->options.compression == LAM_COMPRESSION_NONE;
-  lam_span bytes = lam_output_span(is_plain ? &part->text.out : &part->packed);
+  lam_span bytes = codec_of(sink) == LAM_UNCOMPRESSED
+                       ? lam_output_span(&part->text.out)
+                       : (lam_span){part->packed.data, part->packed.size};
   lam_status status =
       sink->bytes.write(sink->bytes.state, sink->written, bytes.data, bytes.size, error);
   sink->written += bytes.size;
@@ -77,24 +69,43 @@ static lam_status write_slice(text_sink *sink, slice *part, lam_error *error) {
   return lam_error_at(error, status, "%s", sink->bytes.name);
 }
 
+/* Spells the first of the rows, and takes them off the range. */
+static lam_status spell(const text_sink *sink, slice *part, lam_row_range *rows, lam_error *error) {
+  bool is_first = sink->rows == 0 && rows->first == 0;
+  int64_t count = lam_put_rows(&sink->style, sink->batch, *rows, is_first, &part->text);
+  *rows = (lam_row_range){rows->first + count, rows->count - count};
+  return pack(sink, part, error);
+}
+
+/* Rows that are far longer than those before them are spelled in the slice's turn, a few at a time.
+ */
 static lam_status work_on_slice(void *state, int64_t index, lam_error *error) {
   text_sink *sink = state;
   slice *part = &sink->slices[index % sink->context->threads];
   int64_t first = index * sink->slice_rows;
   lam_row_range rows = {sink->range.first + first,
                         lam_min(sink->slice_rows, sink->range.count - first)};
-  lam_put_rows(&sink->style, sink->batch, rows, sink->rows + first == 0, &part->text);
-  lam_status status = pack(sink, part, error);
+  lam_status status = spell(sink, part, &rows, error);
   pthread_mutex_lock(&sink->lock);
   while (sink->turn != index)
     pthread_cond_wait(&sink->turn_passed, &sink->lock);
-  if (status == LAM_OK && !sink->has_failed)
-    status = write_slice(sink, part, error);
+  while (status == LAM_OK && !sink->has_failed) {
+    if ((status = write_slice(sink, part, error)) != LAM_OK || rows.count == 0)
+      break;
+    status = spell(sink, part, &rows, error);
+  }
   sink->has_failed |= status != LAM_OK;
   sink->turn++;
   pthread_cond_broadcast(&sink->turn_passed);
   pthread_mutex_unlock(&sink->lock);
   return status;
+}
+
+static void free_slices(text_sink *sink) {
+  for (slice *part = sink->slices; part < sink->slices + sink->context->threads; part++) {
+    lam_row_text_clear(&part->text);
+    lam_bytes_clear(&part->packed);
+  }
 }
 
 /* The first few rows show how many make a slice. */
@@ -103,7 +114,8 @@ static lam_status write_rows(text_sink *sink, const struct ArrowArray *batch, la
   for (int64_t first = 0; first < batch->length; first += sink->range.count) {
     int64_t left = batch->length - first, threads = sink->context->threads;
     sink->range = (lam_row_range){first, sink->rows ? left : lam_min(left, FIRST_ROWS)};
-    int64_t most = sink->rows ? SLICE_BYTES / (sink->text_bytes / sink->rows + 1) + 1 : FIRST_ROWS;
+    int64_t most =
+        sink->rows ? sink->slice_bytes / (sink->text_bytes / sink->rows + 1) + 1 : FIRST_ROWS;
     int64_t count = lam_divide_up(sink->range.count, most);
     sink->slice_rows =
         lam_divide_up(sink->range.count, count > 1 ? lam_round_up(count, threads) : 1);
@@ -112,6 +124,9 @@ static lam_status write_rows(text_sink *sink, const struct ArrowArray *batch, la
                              work_on_slice, sink, error));
     sink->rows += sink->range.count;
   }
+  /* A folder has many sinks, of which few work at once. */
+  if (batch->length > 0)
+    free_slices(sink);
   return LAM_OK;
 }
 
@@ -134,6 +149,8 @@ static lam_status open_text(void *state, struct ArrowSchema *schema, int64_t gro
   text_sink *sink = state;
   sink->schema = *schema;
   schema->release = NULL;
+  if (codec_of(sink) != LAM_UNCOMPRESSED)
+    LAM_TRY(lam_codec_check_level(codec_of(sink), sink->options.compression_level, error));
   LAM_TRY(lam_row_style_start(&sink->style, &sink->schema, error));
   lam_put_opening(&sink->style, &sink->slices->text);
   return LAM_OK;
@@ -166,12 +183,9 @@ static void close_text(void *state) {
   text_sink *sink = state;
   if (sink->bytes.close)
     sink->bytes.close(sink->bytes.state);
-  for (slice *part = sink->slices; part < sink->slices + sink->context->threads; part++) {
-    lam_row_text_clear(&part->text);
-    lam_output_clear(&part->packed);
-    libdeflate_free_compressor(part->gzip);
-    ZSTD_freeCCtx(part->zstd);
-  }
+  for (slice *part = sink->slices; part < sink->slices + sink->context->threads; part++)
+    lam_codec_state_clear(&part->codec);
+  free_slices(sink);
   lam_row_style_clear(&sink->style);
   if (sink->schema.release)
     sink->schema.release(&sink->schema);
@@ -192,6 +206,12 @@ lam_status lam_batch_sink_to_text(lam_context *context, const lam_sink *bytes,
   }
   *state = (text_sink){lam_context_retain(context), *bytes, *options,
                        .style = {options->format, options->is_terminal, options->keeps_formulas}};
+  int64_t share = lam_pool_limit(context->host) / BUDGET_SHARE / context->threads;
+  state->slice_bytes = lam_min(lam_max(share, LEAST_SLICE), LARGEST_SLICE);
+  for (slice *part = state->slices; part < state->slices + context->threads; part++) {
+    lam_row_text_start(&part->text, context->host, 2 * state->slice_bytes);
+    part->packed.pool = context->host;
+  }
   pthread_mutex_init(&state->lock, NULL);
   pthread_cond_init(&state->turn_passed, NULL);
   *sink = (lam_batch_sink){state, open_text, write_text, finish_text, .close = close_text};

@@ -20,19 +20,11 @@ void lam_put_leaf(lam_output *out, const lam_column *column, lam_span value) {
     lam_put_scalar(out, &column->type, value.data);
 }
 
-static void put_binary_json(lam_output *out, lam_span value) {
-  lam_output text = {0};
-  lam_put_binary(&text, value);
-  lam_put_json_string(out, lam_output_span(&text));
-  lam_output_reset(&text, out);
-  lam_output_clear(&text);
-}
-
 void lam_put_leaf_json(lam_output *out, const lam_column *column, lam_span value) {
   if (lam_arrow_type_is_text(&column->type)) {
     lam_put_json_string(out, value);
   } else if (is_binary(column)) {
-    put_binary_json(out, value);
+    lam_put_json_binary(out, value);
   } else {
     bool is_quoted =
         column->layout != LAM_LAYOUT_BITS && !lam_scalar_is_number(&column->type, value.data);

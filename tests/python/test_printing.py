@@ -178,3 +178,32 @@ def test_no_control_character_of_a_file_reaches_a_terminal(cpu, arguments):
             shown += more
     assert status == 0 and "]0;x" in shown.decode()
     assert "\x1b" not in shown.decode() and "\x9b" not in shown.decode()
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        pa.array([Decimal(1200)], pa.decimal128(5, -2)),
+        pa.array([(1, 2, 3)], pa.month_day_nano_interval()),
+        pa.RunEndEncodedArray.from_arrays([2], [1]),
+        pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])]),
+        pa.DictionaryArray.from_arrays([0], [[1, 2]]),
+    ],
+    ids=lambda array: str(array.type),
+)
+def test_a_type_without_a_spelling_is_refused(lamella, tmp_path, array):
+    with pytest.raises(lamella.UnsupportedError, match=r'column "v" is .* cast it'):
+        lamella.write(pa.table({"v": array}), tmp_path / "out.csv")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["out.json", "out.json.gz"])
+def test_rows_that_grow_late_are_printed_within_the_memory(lamella, tmp_path, name):
+    texts = ["x"] * 100 + ["y" * 100_000] * 200
+    lamella.write(pa.table({"t": texts}), tmp_path / name, memory="4MiB", threads=3)
+    assert [row["t"] for row in json.load(pa.input_stream(tmp_path / name))] == texts
+
+
+def test_printed_text_counts_against_the_memory(lamella, tmp_path):
+    with pytest.raises(MemoryError, match="memory"):
+        lamella.write(pa.table({"t": ["x" * (5 << 20)]}), tmp_path / "out.csv", memory="4MiB")

@@ -1,6 +1,7 @@
 /* Three layers, each of which reads from the one before: stored, decompressed and converted. */
 #include "text/read/stream.h"
 #include "core/source.h"
+#include "text/marks.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -151,7 +152,7 @@ static lam_status start_converter(lam_text_stream *stream, const char *charset, 
     const char *bytes;
     int size;
     const char *charset;
-  } marks[] = {{"\xef\xbb\xbf", 3, NULL},
+  } marks[] = {{LAM_BYTE_ORDER_MARK, 3, NULL},
                {"\xff\xfe\0\0", 4, "UTF-32LE"},
                {"\0\0\xfe\xff", 4, "UTF-32BE"},
                {"\xff\xfe", 2, "UTF-16LE"},
