@@ -56,37 +56,46 @@ lam_status lam_builder_expect(lam_builder *builder, int64_t done, int64_t total,
   return LAM_OK;
 }
 
-static lam_status add_blank(lam_builder *builder, lam_error *error);
-
-/* What lies under a null. A required child gets a value, since it may have no null. */
-static lam_status add_blank_children(lam_builder *builder, lam_error *error) {
+/* What lies under nulls. A required child gets values, since it may have no null. */
+static lam_status add_blanks(lam_builder *builder, int64_t count, lam_error *error) {
   const lam_column *column = builder->column;
-  int64_t count = column->layout == LAM_LAYOUT_FIXED_LIST ? column->type.width : 1;
-  for (int64_t index = 0; index < column->child_count * count; index++) {
-    lam_builder *child = &builder->children[index / count];
-    LAM_TRY(child->column->is_nullable ? lam_builder_add_null(child, error)
-                                       : add_blank(child, error));
+  if (has_offsets(builder)) {
+    int64_t end = column->child_count ? builder->children->length : builder->bytes.size;
+    for (; count > 0; count--)
+      LAM_TRY(lam_builder_end_at(builder, end, error));
+    return LAM_OK;
+  }
+  builder->length += count;
+  int64_t width = lam_builder_width(builder);
+  if (width > 0)
+    return fill(&builder->values, 0, builder->values.size + count * width, error);
+  count *= column->layout == LAM_LAYOUT_FIXED_LIST ? column->type.width : 1;
+  for (int64_t index = 0; index < column->child_count && count > 0; index++) {
+    lam_builder *child = &builder->children[index];
+    LAM_TRY(child->column->is_nullable ? lam_builder_add_nulls(child, count, error)
+                                       : add_blanks(child, count, error));
   }
   return LAM_OK;
 }
 
-static lam_status add_blank(lam_builder *builder, lam_error *error) {
-  if (has_offsets(builder))
-    return lam_builder_end_at(
-        builder, builder->column->child_count ? builder->children->length : builder->bytes.size,
-        error);
-  builder->length++;
-  if (lam_builder_width(builder) == 0)
-    return add_blank_children(builder, error);
-  return fill(&builder->values, 0, builder->values.size + lam_builder_width(builder), error);
+lam_status lam_builder_add_nulls(lam_builder *builder, int64_t count, lam_error *error) {
+  int64_t end = builder->length + count;
+  LAM_TRY(fill(&builder->validity, UCHAR_MAX, lam_divide_up(end, CHAR_BIT), error));
+  for (int64_t row = builder->length, step; row < end; row += step) {
+    step = lam_min(CHAR_BIT - row % CHAR_BIT, end - row);
+    builder->validity.data[row / CHAR_BIT] &= (uint8_t) ~(((1U << step) - 1) << row % CHAR_BIT);
+  }
+  builder->null_count += count;
+  return add_blanks(builder, count, error);
 }
 
-lam_status lam_builder_add_null(lam_builder *builder, lam_error *error) {
-  int64_t row = builder->length;
-  LAM_TRY(fill(&builder->validity, UCHAR_MAX, row / CHAR_BIT + 1, error));
-  builder->validity.data[row / CHAR_BIT] &= (uint8_t) ~(1U << row % CHAR_BIT);
-  builder->null_count++;
-  return add_blank(builder, error);
+lam_status lam_builder_pad(lam_builder *builder, int64_t length, lam_error *error) {
+  if (builder->length < length)
+    LAM_TRY(lam_builder_add_nulls(builder, length - builder->length, error));
+  bool is_struct = builder->column->layout == LAM_LAYOUT_STRUCT;
+  for (int64_t index = 0; index < builder->column->child_count; index++)
+    LAM_TRY(lam_builder_pad(&builder->children[index], is_struct ? builder->length : 0, error));
+  return LAM_OK;
 }
 
 static void pack_bools(lam_bytes *values) {

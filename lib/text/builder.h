@@ -33,7 +33,16 @@ lam_status lam_builder_expect(lam_builder *builder, int64_t done, int64_t total,
 
 int64_t lam_builder_bytes(const lam_builder *builder);
 
-lam_status lam_builder_add_null(lam_builder *builder, lam_error *error);
+/* `count` is at least 1. */
+lam_status lam_builder_add_nulls(lam_builder *builder, int64_t count, lam_error *error);
+
+static inline lam_status lam_builder_add_null(lam_builder *builder, lam_error *error) {
+  return lam_builder_add_nulls(builder, 1, error);
+}
+
+/* Adds nulls up to `length`, and at every depth to the members that are shorter than their struct.
+ */
+lam_status lam_builder_pad(lam_builder *builder, int64_t length, lam_error *error);
 
 static inline lam_status lam_bytes_room(lam_bytes *bytes, int64_t extra, lam_error *error) {
   if (__builtin_expect(bytes->buffer && extra <= bytes->buffer->capacity - bytes->size, true))

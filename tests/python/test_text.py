@@ -124,6 +124,28 @@ def test_ambiguous_values_stay_text_until_an_option_settles_them(load):
     assert settled.to_pylist() == [{"day": date(2024, 4, 3), "sum": 1234}]
 
 
+@pytest.mark.parametrize(
+    ("kind", "values", "option"),
+    [
+        ("date", ["13/01/2024", "01/13/2024", "03/04/2024"], "--date-order"),
+        ("double", ["1.5", "2,5", "1,234"], "--decimal"),
+    ],
+)
+def test_a_given_type_does_not_read_each_value_in_its_own_way(load, kind, values, option):
+    data = "a;b\n" + "".join(f"{value};x\n" for value in values)
+    assert load(data, "--types", f"a:{kind}") is None
+    assert option in load.notes
+
+
+def test_the_last_type_given_for_a_name_holds(load):
+    table = load("b,aa,a,c\n1,1,1,1\n", "--types", "a:int8,b:bool,aa:string,a:int16")
+    assert table.schema.types == [pa.bool_(), pa.string(), pa.int16(), pa.int64()]
+
+
+def test_repeated_names_get_the_next_free_number(load):
+    assert load("a,a_3,a,a,a,a_2\n").column_names == ["a", "a_3", "a_2", "a_4", "a_5", "a_2_2"]
+
+
 def test_numbers_of_every_length_read_as_python_reads_them(load):
     draw = random.Random(2)
     wholes = [str(draw.randint(-(10**size), 10**size)) for size in range(19) for _ in range(50)]
@@ -169,6 +191,22 @@ def test_late_keys_mixed_kinds_and_maps(load, name):
     assert table[30000:] == [{"mixed": '{"a":["b"]}', "map": None, "late": str(10**30)}]
 
 
+def test_absent_members_are_null_at_every_depth(load):
+    draw = random.Random(4)
+
+    def some(**members):
+        kept = {name: value for name, value in members.items() if draw.random() < 0.3}
+        return {name: None if draw.random() < 0.2 else value for name, value in kept.items()}
+
+    rows = [
+        some(n=n, s=some(t="x", u=some(b=True, v=[n])), items=[some(a=n, w=some(c="y")), some(d=1)])
+        for n in range(3000)
+    ]
+    table = load("\n".join(map(json.dumps, rows)), name="in.jsonl")
+    assert table.to_pylist() == pa.Table.from_pylist(rows, table.schema).to_pylist()
+    assert table.flatten().flatten().num_columns == 5
+
+
 @pytest.mark.parametrize(
     ("name", "head", "good", "bad"),
     [
@@ -178,6 +216,8 @@ def test_late_keys_mixed_kinds_and_maps(load, name):
         ("in.jsonl", b"\n", b'{"a":1}\n', b'{"a":1,}\n'),
         ("in.jsonl", b"\n", b'{"a":1}\n', b'{"a":1}{"a":1}\n'),
         ("in.jsonl", b"\n", b'{"a":1}\n', b'{"b":tru}\n'),
+        ("in.jsonl", b"\n", b'{"a":1}\n', b'{"b":1,"a":1,"b":2}\n'),
+        ("in.jsonl", b"\n", b'{"a":1}\n', b'{"\\u0000":1}\n'),
     ],
 )
 def test_a_bad_line_is_an_error_or_is_set_aside(load, tmp_path, name, head, good, bad):

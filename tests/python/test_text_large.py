@@ -130,3 +130,24 @@ def test_a_wide_table_takes_larger_chunks_and_little_memory(cpu, tmp_path):
     assert json.loads(result.stderr.splitlines()[-1])["peak_host_bytes"] < 400 << 20
     ends = pq.read_table(target, columns=["c0", f"c{columns - 1}"])
     assert [column.to_pylist() for column in ends.columns] == [list(range(rows))] * 2
+
+
+@pytest.mark.parametrize("first", ["", "x"])
+def test_a_blank_or_short_first_row_claims_no_memory_for_the_rest(convert, first):
+    names = [f"c{column}" for column in range(2000)]
+    data = ",".join(names) + "\n" + f"{first}\n" * 40 + (",".join(["x"] * 2000) + "\n") * 100
+    table = convert({"in.csv": data}, "--memory=128MiB")
+    assert table["c1999"].to_pylist() == [None] * 40 * len(first) + ["x"] * 100
+
+
+def test_sparse_rows_fit_little_memory(convert):
+    data = "".join(f'{{"k{row % 900}":{row}}}\n' for row in range(27_000))
+    table = convert({"in.jsonl": data}, "--memory=128MiB")
+    assert table["k7"].to_pylist() == [row if row % 900 == 7 else None for row in range(27_000)]
+
+
+def test_long_rows_of_fields_with_line_breaks_survive_the_cuts(convert):
+    row = ",".join(['"a\r\n""b"'] * 1000)
+    table = convert({"in.csv": f"{row}\r\n" * 40}, "--no-header", "--memory=16MiB")
+    assert {value for column in table.columns for value in column.to_pylist()} == {'a\r\n"b'}
+    assert table.shape == (40, 1000)

@@ -4,6 +4,10 @@
 
 #include "text/read/table.h"
 
+/* The bytes of values for a byte of text, unless most of the values are nulls that it leaves out.
+ */
+enum { LAM_USUAL_GROWTH = 8 };
+
 typedef struct lam_chunk {
   lam_text_table *table;
   lam_text_file *file;
@@ -18,6 +22,7 @@ typedef struct lam_chunk {
   lam_bytes rejected;
   lam_arena arena;
   lam_survey survey;
+  lam_survey checked_keys; /* of rows of JSON, if rejects are kept */
   lam_builder builder;
   struct ArrowArray batch;
   lam_status status;
@@ -29,11 +34,7 @@ typedef struct lam_chunk {
 lam_status lam_chunk_reject(lam_chunk *chunk, int64_t start, int64_t end);
 
 /* Sizes the columns for the whole chunk, from the rows up to `parsed`. */
-static inline lam_status lam_chunk_expect(lam_chunk *chunk, int64_t parsed) {
-  return !chunk->wanted ? LAM_OK
-                        : lam_builder_expect(&chunk->builder, parsed - chunk->start,
-                                             chunk->text.size - chunk->start, &chunk->error);
-}
+lam_status lam_chunk_expect(lam_chunk *chunk, int64_t parsed);
 
 /* Whether rows must be checked. A later pass need not, unless the first one rejected some. */
 static inline bool lam_chunk_needs_checks(const lam_chunk *chunk) {
@@ -52,6 +53,7 @@ typedef struct lam_text_format {
   lam_status (*lay_out)(lam_chunk *chunk);
   /* The end of the last whole row, or `start` if there is none. */
   int64_t (*cut)(const lam_chunk *chunk);
+  /* May leave out the nulls at the end of a column. */
   lam_status (*parse)(lam_chunk *chunk);
 } lam_text_format;
 

@@ -3,7 +3,8 @@
 
 #include <inttypes.h>
 
-enum { BLOCK_FIELDS = 1536 }; /* with their text, these stay in the nearest cache */
+enum { BLOCK_FIELDS = 1536 };   /* with their text, these stay in the nearest cache */
+enum { LEAST_BLOCK_ROWS = 32 }; /* a wide table's columns are not cached, so each visit costs */
 
 typedef struct parsing {
   lam_chunk *chunk;
@@ -203,7 +204,7 @@ static lam_status start_survey(parsing *work, int64_t index) {
 /* Only a guess can lack a column. */
 static lam_status find_decision(parsing *work, int64_t index) {
   const lam_survey *rows = &work->chunk->table->survey;
-  int64_t position = lam_survey_find(rows, work->layout->names[index]);
+  int64_t position = lam_survey_find_at(rows, work->layout->names[index], index);
   if (position < 0)
     return lam_fail_guess(&work->chunk->error);
   work->decided[index] = rows->members[position];
@@ -218,8 +219,10 @@ static lam_status take_pointers(const parsing *work, bool is_needed, void *point
 }
 
 static lam_status find_columns(parsing *work) {
-  const lam_chunk *chunk = work->chunk;
+  lam_chunk *chunk = work->chunk;
   const lam_settings *settings = chunk->table->settings;
+  if (chunk->is_survey)
+    LAM_TRY(lam_survey_reserve(&chunk->survey, work->layout->width, &chunk->arena, &chunk->error));
   LAM_TRY(take_pointers(work, chunk->is_survey, &work->surveys));
   LAM_TRY(take_pointers(work, chunk->wanted, &work->decided));
   LAM_TRY(
@@ -232,14 +235,6 @@ static lam_status find_columns(parsing *work) {
     if (work->given)
       work->given[index] = lam_given_type_of(settings, work->layout->names[index]);
   }
-  return LAM_OK;
-}
-
-/* Other files may have columns that this one lacks. */
-static lam_status fill_missing_columns(lam_chunk *chunk) {
-  for (int64_t index = 0; chunk->wanted && index < chunk->table->columns.child_count; index++)
-    while (chunk->wanted[index] && chunk->builder.children[index].length < chunk->rows)
-      LAM_TRY(lam_builder_add_null(&chunk->builder.children[index], &chunk->error));
   return LAM_OK;
 }
 
@@ -257,7 +252,9 @@ static lam_status parse(lam_chunk *chunk) {
       chunk->is_survey && !settings->options->keeps_formulas &&
       memchr(work.text + chunk->start, '\'', (size_t)(chunk->text.size - chunk->start));
   LAM_TRY(find_columns(&work));
-  int64_t block_rows = lam_divide_up(BLOCK_FIELDS, layout->width);
+  int64_t full_rows = (chunk->text.size - chunk->start) / layout->width;
+  int64_t block_rows = lam_max(lam_divide_up(BLOCK_FIELDS, layout->width),
+                               lam_min(lam_min(chunk->lines, full_rows), LEAST_BLOCK_ROWS));
   LAM_TRY(LAM_TAKE(&chunk->arena, work.rows, block_rows, &chunk->error));
   LAM_TRY(LAM_TAKE(&chunk->arena, work.fields, block_rows * layout->width, &chunk->error));
   lam_csv_splitter splitter = lam_csv_split(chunk, layout, chunk->start);
@@ -270,7 +267,7 @@ static lam_status parse(lam_chunk *chunk) {
       LAM_TRY(lam_chunk_expect(chunk, splitter.at));
     chunk->rows += work.count;
   }
-  return fill_missing_columns(chunk);
+  return LAM_OK;
 }
 
 const lam_text_format lam_csv_format = {lam_csv_lay_out, lam_csv_cut, parse};

@@ -113,7 +113,8 @@ static uint8_t choose_delimiter(const lam_chunk *chunk, int64_t start, sample *s
   return best;
 }
 
-/* A name that is missing becomes column_N, and one that is taken gets _2, _3 and so on. */
+/* A name that is missing becomes column_N, and one that is taken gets _2, _3 and so on. In
+ * `taken`, a name's `keys` counts the numbers that have been tried after it. */
 static lam_status make_name(lam_chunk *chunk, lam_csv_field field, int64_t index,
                             lam_survey *taken) {
   const size_t extra = 2 * sizeof "column_9223372036854775807";
@@ -131,8 +132,9 @@ static lam_status make_name(lam_chunk *chunk, lam_csv_field field, int64_t index
   if (text.size == 0)
     snprintf(name, extra, "column_%" PRId64, index + 1);
   char *end = name + strlen(name);
-  for (int64_t copy = 2; lam_survey_find(taken, lam_span_of(name)) >= 0; copy++)
-    snprintf(end, extra / 2, "_%" PRId64, copy);
+  int64_t first = lam_survey_find(taken, lam_span_of(name));
+  while (lam_survey_find(taken, lam_span_of(name)) >= 0)
+    snprintf(end, extra / 2, "_%" PRId64, 2 + taken->members[first]->keys++);
   layout->names[index] = lam_span_of(name);
   return lam_survey_member(taken, layout->names[index], &chunk->arena, &index, &chunk->error);
 }
@@ -154,6 +156,7 @@ static lam_status read_header(lam_chunk *chunk, const sample *seen, int64_t head
   lam_survey taken = {0};
   bool has_header = !chunk->table->settings->options->has_no_header;
   layout->width = row.count;
+  LAM_TRY(lam_survey_reserve(&taken, layout->width, &chunk->arena, &chunk->error));
   LAM_TRY(LAM_NEW(&chunk->arena, fields, layout->width, &chunk->error));
   LAM_TRY(LAM_NEW(&chunk->table->arena, layout->names, layout->width, &chunk->error));
   LAM_TRY(LAM_NEW(&chunk->table->arena, layout->is_named, layout->width, &chunk->error));

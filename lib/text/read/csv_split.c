@@ -14,35 +14,38 @@ static inline lam_lane_truths is_quote(lam_lanes lanes, uint8_t quote) {
   return lanes == quote;
 }
 
-/* The start of the last quoted field that holds `position`, or -1 if none does. */
-static int64_t quoted_start(const lam_chunk *chunk, int64_t position) {
-  uint8_t *text = chunk->text.data, kept = text[position];
+/* `end` if the line break before it lies outside quotes. Otherwise the end of the last one that
+ * does and that `test` marks, or the chunk's start. */
+LAM_SPECIALISED int64_t last_row_end(const lam_chunk *chunk, int64_t end, lam_mark_test test) {
+  uint8_t *text = chunk->text.data, kept = text[end - 1];
   lam_marks marks = lam_marks_from(text, chunk->start);
-  int64_t opening = -1, closing = -2;
-  text[position] = '"';
-  for (int64_t at; (at = lam_next_mark(&marks, is_quote, '"')) < position;) {
-    if (at != closing + 1 && !starts_field(chunk, at))
-      continue;
-    opening = at == closing + 1 ? opening : at;
-    if ((closing = lam_next_mark(&marks, is_quote, '"')) == position)
-      break;
+  int64_t row_end = chunk->start, after_closing = -1;
+  bool is_quoted = false;
+  text[end - 1] = '"';
+  for (int64_t at; (at = lam_next_mark(&marks, test, '"')) < end - 1;) {
+    if (text[at] != '"') {
+      row_end = is_quoted ? row_end : at + 1;
+    } else if (is_quoted) {
+      is_quoted = false;
+      after_closing = at + 1;
+    } else {
+      is_quoted = at == after_closing || starts_field(chunk, at);
+    }
   }
-  text[position] = kept;
-  return closing == position ? opening : -1;
+  text[end - 1] = kept;
+  return is_quoted ? row_end : end;
 }
 
+/* Threads wait for this, and the last line break mostly ends a row, which the quotes alone show. */
 int64_t lam_csv_cut(const lam_chunk *chunk) {
   const uint8_t *text = chunk->text.data;
   /* A last CR may be half of a CRLF. */
   int64_t end = chunk->text.size - (text[chunk->text.size - 1] == '\r');
-  for (;;) {
-    while (end > chunk->start && !lam_is_line_break(text[end - 1]))
-      end--;
-    int64_t opening = end > chunk->start ? quoted_start(chunk, end - 1) : -1;
-    if (opening < 0)
-      return end;
-    end = opening;
-  }
+  while (end > chunk->start && !lam_is_line_break(text[end - 1]))
+    end--;
+  if (end == chunk->start || last_row_end(chunk, end, is_quote) == end)
+    return end;
+  return last_row_end(chunk, end, lam_is_csv_mark);
 }
 
 static inline __attribute__((always_inline)) int64_t next_mark(lam_csv_splitter *splitter) {

@@ -151,14 +151,29 @@ static lam_status decide_map(const deciding *work, lam_survey *survey, lam_span 
   return decide(work, survey->entry, lam_span_of("value"), depth + 1, entries->children[1]);
 }
 
+/* Each field fits the type by some reading, so if none is left, the fields disagree. To read each
+ * in its own way would be to guess at those that fit both. */
+static const char *find_conflict(const lam_survey *survey, uint8_t kind) {
+  if (survey->kinds || !(survey->sights & LAM_SAW_VALUE) || readings_of(survey))
+    return NULL;
+  if (kind == LAM_ARROW_DATE || kind == LAM_ARROW_TIMESTAMP)
+    return "some dates have the day first and some the month; --date-order dmy or mdy says which "
+           "are right";
+  if (kind == LAM_ARROW_INTEGER || kind == LAM_ARROW_FLOAT || kind == LAM_ARROW_DECIMAL)
+    return "some numbers have a decimal point and some a comma; --decimal point or comma says "
+           "which are right";
+  return NULL;
+}
+
 static lam_status decide_given(const deciding *work, lam_survey *survey,
                                const lam_given_type *given, struct ArrowSchema *node) {
   const char *doubt = choose_readings(work, survey, true);
+  doubt = doubt ? doubt : find_conflict(survey, given->type.kind);
   bool is_text = lam_arrow_type_layout(&given->type) > LAM_LAYOUT_FIXED;
   if (doubt && !is_text)
     return LAM_FAIL(work->error, LAM_ERROR_INVALID, "column \"%s\": %s",
                     (const char *)survey->name.data, doubt);
-  /* The survey takes quoted values for text, so it may have left no reading. */
+  /* The survey takes JSON's strings for text, so it may have left no reading. */
   if (!survey->readings)
     survey->readings = work->settings->readings;
   survey->is_json = given->is_json;

@@ -52,13 +52,14 @@ static inline __attribute__((always_inline)) lam_status add_value(const lam_surv
                        lam_token_text(value), error);
 }
 
-/* `wanted` is NULL for all members. */
+/* `wanted` is NULL for all members. One that is absent gets its nulls all at once: before its next
+ * value, or when the chunk ends. */
 static lam_status add_struct(const lam_survey *survey, lam_builder *builder, const lam_token *value,
                              const bool *wanted, lam_error *error) {
-  int64_t position = -1, added = 0;
+  int64_t position = -1;
   for (const lam_token *key = value + 1, *end = lam_token_end(value); key < end;
        key = lam_token_end(key + 1)) {
-    if ((position = lam_find_key(survey, key, position + 1)) < 0)
+    if ((position = lam_survey_find_at(survey, lam_token_text(key), position + 1)) < 0)
       return fail_changed(error);
     const lam_survey *member = survey->members[position];
     if (member->position < 0 || (wanted && !wanted[member->position]))
@@ -66,14 +67,11 @@ static lam_status add_struct(const lam_survey *survey, lam_builder *builder, con
     lam_builder *child = &builder->children[member->position];
     if (child->length > builder->length)
       return fail_changed(error);
+    if (child->length < builder->length)
+      LAM_TRY(lam_builder_add_nulls(child, builder->length - child->length, error));
     LAM_TRY(add_value(member, child, key + 1, error));
-    added++;
   }
   builder->length++;
-  int64_t count = added < builder->column->child_count ? builder->column->child_count : 0;
-  for (int64_t index = 0; index < count; index++)
-    if (builder->children[index].length < builder->length && (!wanted || wanted[index]))
-      LAM_TRY(lam_builder_add_null(&builder->children[index], error));
   return LAM_OK;
 }
 

@@ -9,7 +9,7 @@ static bool is_number(lam_span text) {
   if (lam_scan_padded_number(text, '.', &digits, &mantissa))
     return true;
   if (at == end || !lam_is_digit(*at))
-    return at<end && * at> '9' && lam_scan_number(text, '.', &digits);
+    return at != end && *at > '9' && lam_scan_number(text, '.', &digits);
   for (const char *marks = ".e";; marks++) {
     while (at < end && lam_is_digit(*at))
       at++;
@@ -38,6 +38,31 @@ static lam_status check_given(lam_chunk *chunk, const lam_token *key) {
                          &chunk->error);
 }
 
+static lam_status fail_odd_key(lam_chunk *chunk, const lam_token *key) {
+  return LAM_FAIL(&chunk->error, LAM_ERROR_INVALID, "the key \"%.*s\" %s", (int)key->size,
+                  (const char *)key->text,
+                  memchr(key->text, '\0', key->size) ? "holds a NUL" : "occurs twice in the row");
+}
+
+/* The survey finds such keys at no cost, but only when it is too late to leave the row out. */
+static lam_status check_keys(lam_chunk *chunk, const lam_token *row) {
+  lam_survey *seen = &chunk->checked_keys;
+  int64_t position = -1;
+  seen->objects++;
+  for (const lam_token *key = row + 1; key < lam_token_end(row); key = lam_token_end(key + 1)) {
+    lam_span name = lam_token_text(key);
+    if ((position = lam_survey_find_at(seen, name, position + 1)) < 0) {
+      if (memchr(name.data, '\0', key->size))
+        return fail_odd_key(chunk, key);
+      LAM_TRY(lam_survey_member(seen, name, &chunk->arena, &position, &chunk->error));
+    }
+    if (seen->members[position]->last_object == seen->objects)
+      return fail_odd_key(chunk, key);
+    seen->members[position]->last_object = seen->objects;
+  }
+  return LAM_OK;
+}
+
 lam_status lam_json_check_row(lam_chunk *chunk, const lam_token *row) {
   enum { SHOWN_BYTES = 40 };
   const lam_token *end = lam_token_end(row);
@@ -48,7 +73,7 @@ lam_status lam_json_check_row(lam_chunk *chunk, const lam_token *row) {
   if (chunk->table->settings->type_count > 0)
     for (const lam_token *key = row + 1; key < end; key = lam_token_end(key + 1))
       LAM_TRY(check_given(chunk, key));
-  return LAM_OK;
+  return chunk->table->settings->options->rejects ? check_keys(chunk, row) : LAM_OK;
 }
 
 /* A string stays one unless it is a date or a time, or stands for a float that JSON lacks. */
@@ -83,16 +108,12 @@ survey_value(lam_chunk *chunk, lam_survey *survey, const lam_token *value) {
 /* A struct cannot have a key twice, nor a NUL in a name. */
 static lam_status note_odd_key(lam_chunk *chunk, lam_survey *survey, const lam_token *key) {
   survey->sights |= LAM_SAW_ODD_OBJECT;
-  if (survey != &chunk->survey)
-    return LAM_OK;
-  return LAM_FAIL(&chunk->error, LAM_ERROR_INVALID, "the key \"%.*s\" %s", (int)key->size,
-                  (const char *)key->text,
-                  memchr(key->text, '\0', key->size) ? "holds a NUL" : "occurs twice in the row");
+  return survey == &chunk->survey ? fail_odd_key(chunk, key) : LAM_OK;
 }
 
 static lam_status find_member(lam_chunk *chunk, lam_survey *survey, const lam_token *key,
                               int64_t *position) {
-  if ((*position = lam_find_key(survey, key, *position + 1)) < 0) {
+  if ((*position = lam_survey_find_at(survey, lam_token_text(key), *position + 1)) < 0) {
     if (memchr(key->text, '\0', key->size))
       LAM_TRY(note_odd_key(chunk, survey, key));
     LAM_TRY(lam_survey_member(survey, lam_token_text(key), &chunk->arena, position, &chunk->error));

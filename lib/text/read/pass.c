@@ -8,50 +8,14 @@
 #include <stdlib.h>
 
 enum { LEAST_CHUNK = 1 << 16, LARGEST_CHUNK = 1 << 20, CHUNKS_PER_THREAD = 6 };
-enum { BUDGET_SHARE = 64 };  /* a round's text; its values can take eight times as much */
-enum { LEAD_SHARE = 16 };    /* of a chunk, kept free at its front for what is left over */
-enum { SLACK = 64 };         /* for the last character, and the line break */
+enum { BUDGET_SHARE = 64 }; /* a round's text; its values can take LAM_USUAL_GROWTH times as much */
+enum { LEAD_SHARE = 16 };   /* of a chunk, kept free at its front for what is left over */
+enum { SLACK = 64 };        /* for the last character, and the line break */
 enum { COLUMN_BYTES = 256 }; /* of a chunk for each column, which has a fixed cost in every chunk */
 #define LONGEST_ROW LAM_GIB
 
 static const lam_text_format *format_of(const lam_text_file *file) {
   return file->format <= LAM_FORMAT_TSV ? &lam_csv_format : &lam_json_format;
-}
-
-int64_t lam_count_lines(lam_span text) {
-  enum { BLOCK = 128 }; /* a byte can count this many, which lets the loop vectorise */
-  int64_t lines = 0;
-  for (int64_t first = 0; first < text.size; first += BLOCK) {
-    const uint8_t *block = text.data + first;
-    uint8_t count = 0;
-    for (int64_t at = 0, size = lam_min(BLOCK, text.size - first); at < size; at++)
-      count += (block[at] == '\n') | ((block[at] == '\r') & (block[at + 1] != '\n'));
-    lines += count;
-  }
-  return lines;
-}
-
-int64_t lam_chunk_skip_lines(const lam_chunk *chunk) {
-  const uint8_t *text = chunk->text.data;
-  int64_t at = 0;
-  for (int64_t left = chunk->table->settings->options->skipped_lines;
-       left > 0 && at < chunk->text.size; at++)
-    left -= lam_count_lines((lam_span){text + at, 1});
-  return at;
-}
-
-lam_status lam_chunk_reject(lam_chunk *chunk, int64_t start, int64_t end) {
-  if (!chunk->table->settings->options->rejects) {
-    lam_error cause = chunk->error;
-    chunk->fault_byte = start;
-    return LAM_FAIL(&chunk->error, LAM_ERROR_INVALID, "%s; --rejects FILE sets such lines aside",
-                    cause.message);
-  }
-  chunk->rejects++;
-  if (!chunk->is_survey)
-    return LAM_OK;
-  LAM_TRY(lam_bytes_append(&chunk->rejected, chunk->text.data + start, end - start, &chunk->error));
-  return lam_bytes_append(&chunk->rejected, "\n", 1, &chunk->error);
 }
 
 /* Later passes end where the survey did. */
@@ -179,6 +143,9 @@ static lam_status parse_chunk(lam_chunk *chunk) {
   chunk->builder.length = chunk->rows;
   if (!chunk->wanted || chunk->rows == 0)
     return LAM_OK;
+  for (int64_t index = 0; index < chunk->table->columns.child_count; index++)
+    if (chunk->wanted[index])
+      LAM_TRY(lam_builder_pad(&chunk->builder.children[index], chunk->rows, &chunk->error));
   return lam_builder_export(&chunk->builder, &chunk->arena, &chunk->batch, &chunk->error);
 }
 
@@ -262,10 +229,12 @@ static int64_t round_bytes(const lam_text_table *table) {
 static void fit_chunks_to_columns(lam_text_pass *pass) {
   const lam_text_table *table = pass->table;
   int64_t bytes = lam_min(table->survey.member_count * COLUMN_BYTES, round_bytes(table));
-  if (bytes <= pass->chunk_bytes || table->settings->options->row_limit > 0)
-    return;
-  pass->chunk_bytes = bytes;
-  pass->chunk_count = lam_min(pass->chunk_count, round_bytes(table) / bytes);
+  if (bytes > pass->usual_bytes && table->settings->options->row_limit == 0) {
+    pass->usual_bytes = bytes;
+    pass->chunk_count = lam_min(pass->chunk_count, round_bytes(table) / bytes);
+  }
+  int64_t growth = lam_max(pass->wanted ? table->growth : 0, LAM_USUAL_GROWTH);
+  pass->chunk_bytes = lam_max(pass->usual_bytes * LAM_USUAL_GROWTH / growth, LAM_KIB);
 }
 
 lam_status lam_text_pass_take(lam_text_pass *pass, lam_chunk **chunk, lam_error *error) {
@@ -300,7 +269,7 @@ lam_status lam_text_pass_open(lam_text_table *table, lam_text_file *const *files
                           files,
                           count,
                           wanted,
-                          .chunk_bytes =
+                          .usual_bytes =
                               is_limited ? LEAST_CHUNK : bytes - bytes / LEAD_SHARE - LAM_KIB,
                           .rest.pool = table->context->host,
                           .chunks = (void *)(made + 1),

@@ -13,7 +13,8 @@ typedef struct lam_text_pass {
   int64_t file_count;
   const bool *wanted;
   bool is_survey;
-  int64_t chunk_bytes;
+  int64_t chunk_bytes; /* in this round: the usual ones, or fewer for sparse rows */
+  int64_t usual_bytes;
 
   pthread_mutex_t lock; /* guards the turns and `next_read` */
   pthread_cond_t turn_ended;

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define USAGE(error, ...) LAM_FAIL((error), LAM_ERROR_ARGUMENT, __VA_ARGS__)
 
@@ -98,15 +99,31 @@ static lam_status take_given_type(const char **list, lam_given_type *given, lam_
   return parse_type((lam_span){(const uint8_t *)colon + 1, at - colon - 1}, given, error);
 }
 
+static int compare_names(lam_span a, lam_span b) {
+  return a.size != b.size ? (a.size < b.size ? -1 : 1) : memcmp(a.data, b.data, (size_t)a.size);
+}
+
+/* The names point into one list, and of two that are equal the later one comes first. */
+static int compare_given(const void *left, const void *right) {
+  lam_span a = ((const lam_given_type *)left)->name, b = ((const lam_given_type *)right)->name;
+  int order = compare_names(a, b);
+  return order ? order : (a.data < b.data) - (a.data > b.data);
+}
+
 static lam_status parse_types(const char *list, lam_arena *arena, lam_settings *settings,
                               lam_error *error) {
+  int64_t colons = 0;
+  for (const char *at = list; *at; at++)
+    colons += *at == ':';
   if (arena)
-    LAM_TRY(LAM_NEW(arena, settings->types, (int64_t)strlen(list) / 2, error));
+    LAM_TRY(LAM_NEW(arena, settings->types, colons, error));
   for (lam_given_type given; *list;) {
     LAM_TRY(take_given_type(&list, &given, error));
     if (arena)
       settings->types[settings->type_count++] = given;
   }
+  if (arena)
+    qsort(settings->types, (size_t)settings->type_count, sizeof *settings->types, compare_given);
   return LAM_OK;
 }
 
@@ -149,8 +166,14 @@ lam_status lam_text_options_check(const lam_text_options *options, lam_error *er
 }
 
 const lam_given_type *lam_given_type_of(const lam_settings *settings, lam_span name) {
-  for (int64_t index = settings->type_count - 1; index >= 0; index--)
-    if (lam_spans_equal(settings->types[index].name, name))
-      return &settings->types[index];
-  return NULL;
+  int64_t low = 0;
+  for (int64_t high = settings->type_count; low < high;) {
+    int64_t middle = low + (high - low) / 2;
+    if (compare_names(settings->types[middle].name, name) < 0)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  bool is_given = low < settings->type_count && lam_spans_equal(settings->types[low].name, name);
+  return is_given ? &settings->types[low] : NULL;
 }

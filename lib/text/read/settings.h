@@ -15,7 +15,7 @@ typedef struct lam_given_type {
 /* It points into the options. */
 typedef struct lam_settings {
   const lam_text_options *options;
-  lam_given_type *types;
+  lam_given_type *types; /* sorted by name */
   int64_t type_count;
   uint8_t delimiter; /* 0 unless it is given */
   unsigned readings; /* those that the options leave */

@@ -43,9 +43,12 @@ int64_t lam_survey_find(const lam_survey *survey, lam_span name) {
   return survey->member_count > 0 ? *slot_of(survey, name) - 1 : -1;
 }
 
-static lam_status grow(lam_survey *survey, lam_arena *arena, lam_error *error) {
+lam_status lam_survey_reserve(lam_survey *survey, int64_t count, lam_arena *arena,
+                              lam_error *error) {
+  if (count <= survey->member_capacity)
+    return LAM_OK;
   lam_survey **members;
-  int64_t capacity = lam_max(2 * survey->member_capacity, 2);
+  int64_t capacity = (int64_t)1 << lam_bit_width((uint64_t)count - 1);
   LAM_TRY(lam_arena_take_zeroed(arena, capacity, sizeof(lam_survey *), &members, error));
   LAM_TRY(LAM_NEW(arena, survey->slots, 2 * capacity, error));
   for (int64_t index = 0; index < survey->member_count; index++)
@@ -59,17 +62,18 @@ static lam_status grow(lam_survey *survey, lam_arena *arena, lam_error *error) {
 
 lam_status lam_survey_member(lam_survey *survey, lam_span name, lam_arena *arena, int64_t *position,
                              lam_error *error) {
-  if ((*position = lam_survey_find(survey, name)) >= 0)
+  LAM_TRY(lam_survey_reserve(survey, survey->member_count + 1, arena, error));
+  int32_t *slot = slot_of(survey, name);
+  if ((*position = *slot - 1) >= 0)
     return LAM_OK;
-  if (survey->member_count == survey->member_capacity)
-    LAM_TRY(grow(survey, arena, error));
   lam_survey *member;
   const char *copy;
   LAM_TRY(LAM_NEW(arena, member, 1, error));
   LAM_TRY(lam_arena_copy_text(arena, name, &copy, error));
   member->name = (lam_span){(const uint8_t *)copy, name.size};
-  survey->members[ *position = survey->member_count++] = member;
-  *slot_of(survey, name) = (int32_t)survey->member_count;
+  *position = survey->member_count++;
+  survey->members[*position] = member;
+  *slot = (int32_t)survey->member_count;
   return LAM_OK;
 }
 
@@ -101,9 +105,10 @@ lam_status lam_survey_merge(lam_survey *all, const lam_survey *more, int64_t mos
   lam_digits_merge(&all->comma, more->comma);
   LAM_TRY(merge_into(&all->item, more->item, arena, error));
   LAM_TRY(merge_into(&all->entry, more->entry, arena, error));
+  LAM_TRY(lam_survey_reserve(all, all->entry ? 0 : more->member_count, arena, error));
   for (int64_t index = 0, position = 0; index < more->member_count; index++) {
     const lam_survey *member = more->members[index];
-    if (!all->entry)
+    if (!all->entry && (position = lam_survey_find_at(all, member->name, index)) < 0)
       LAM_TRY(lam_survey_member(all, member->name, arena, &position, error));
     LAM_TRY(merge_into(all->entry ? &all->entry : &all->members[position], member, arena, error));
   }

@@ -83,6 +83,28 @@ LAM_SPECIALISED void lam_survey_value(lam_survey *survey, lam_span text) {
 /* The member's position, or -1. */
 int64_t lam_survey_find(const lam_survey *survey, lam_span name);
 
+/* Most names are short, and a call would cost more than comparing them. */
+static inline bool lam_same_name(const uint8_t *a, const uint8_t *b, size_t size) {
+  const size_t word = sizeof(uint64_t), half = sizeof(uint32_t);
+  if (size >= word && size <= 2 * word)
+    return memcmp(a, b, word) == 0 && memcmp(a + size - word, b + size - word, word) == 0;
+  if (size >= half && size < word)
+    return memcmp(a, b, half) == 0 && memcmp(a + size - half, b + size - half, half) == 0;
+  return memcmp(a, b, size) == 0;
+}
+
+/* As lam_survey_find. Names mostly come in the same order, so `likely` is tried first. */
+static inline int64_t lam_survey_find_at(const lam_survey *survey, lam_span name, int64_t likely) {
+  if (likely < survey->member_count && survey->members[likely]->name.size == name.size &&
+      lam_same_name(survey->members[likely]->name.data, name.data, (size_t)name.size))
+    return likely;
+  return lam_survey_find(survey, name);
+}
+
+/* Makes room for `count` members in all. */
+lam_status lam_survey_reserve(lam_survey *survey, int64_t count, lam_arena *arena,
+                              lam_error *error);
+
 /* Adds the member if it is new. */
 lam_status lam_survey_member(lam_survey *survey, lam_span name, lam_arena *arena, int64_t *position,
                              lam_error *error);

@@ -120,6 +120,15 @@ static void forget_survey(lam_text_table *table) {
     *file = (lam_text_file){file->source, file->format, .next = file->next};
 }
 
+/* What a row takes even if it is all null. */
+static int64_t row_width(const lam_column *column) {
+  int64_t width = lam_builder_width(&(lam_builder){.column = column});
+  for (int64_t index = 0; column->layout == LAM_LAYOUT_STRUCT && index < column->child_count;
+       index++)
+    width += row_width(&column->children[index]);
+  return width;
+}
+
 lam_status lam_text_table_survey(lam_text_table *table, bool may_guess, lam_error *error) {
   const lam_text_options *options = table->settings->options;
   lam_sink sink = {0};
@@ -138,7 +147,9 @@ lam_status lam_text_table_survey(lam_text_table *table, bool may_guess, lam_erro
   if (sink.close)
     sink.close(sink.state);
   LAM_TRY(status);
-  return lam_column_from_schema(&table->schema, &table->columns, error);
+  LAM_TRY(lam_column_from_schema(&table->schema, &table->columns, error));
+  table->growth = row_width(&table->columns) / lam_max(work.text_bytes / (work.rows + 1), 1);
+  return LAM_OK;
 }
 
 void lam_text_table_clear(lam_text_table *table) {

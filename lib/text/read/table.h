@@ -47,6 +47,7 @@ typedef struct lam_text_table {
   lam_survey survey;
   struct ArrowSchema schema;
   lam_column columns;
+  int64_t growth;        /* bytes of values and offsets, nulls included, for a byte of text */
   bool is_guessed;       /* until a pass has borne the types out */
   int64_t guessing_rows; /* that the guess rests on */
 } lam_text_table;
