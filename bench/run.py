@@ -18,7 +18,7 @@ def parse_arguments() -> argparse.Namespace:
         "rows",
         nargs="+",
         help="G1 to G7, G9, S1 to S5, C1 to C8, TEXT, CT; GU, CU, API, "
-        "PY, CANCEL, CLI, DASK, GROWTH",
+        "PY, CANCEL, CLI, DASK, GROWTH, PACKED",
     )
     parser.add_argument("--data", type=Path, default=Path("build/bench"), help="kept between runs")
     parser.add_argument("--scale", type=float, default=10, help="of TPC-H; the rest follows it")

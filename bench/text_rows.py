@@ -12,6 +12,7 @@ from measure import Result, Timing, timed
 from tables import Data
 
 FORMATS = ("csv", "jsonl")
+PACKED_FORMATS = ("csv.gz", "jsonl.zst")
 SMALL_ROWS = 70  # of lineitem: about 10 KB
 SMALL_REPEATS = 50
 
@@ -28,8 +29,13 @@ PYARROW = {
 }
 
 
+def extension_of(path: Path) -> str:
+    """With the compression's, if there is one."""
+    return "".join(path.suffixes[-2 if path.suffix in (".gz", ".zst") else -1 :])[1:]
+
+
 def commands(data: Data, source: Path, target: Path) -> dict[str, list[str]]:
-    given, wanted = source.suffix[1:], target.suffix[1:]
+    given, wanted = extension_of(source).split(".")[0], target.suffix[1:]
     paths = [str(source), str(target)]
 
     def python(code: str) -> list[str]:
@@ -77,7 +83,7 @@ def convert_case(data: Data, row: str, source: Path, target: Path) -> Result:
         best = min((timing.median for timing in timings.values()), default=float("inf"))
         timings[name] = timed(run(command), check, data.repeats, best)
     target.unlink()
-    case = f"lineitem, {source.suffix[1:]} to {target.suffix[1:]}"
+    case = f"lineitem, {extension_of(source)} to {target.suffix[1:]}"
     own = timings.pop("lamella")
     return Result(row, case, 0, own, timings, [f"{name} {time}" for name, time in timings.items()])
 
@@ -94,6 +100,12 @@ def lineitem(data: Data, extension: str) -> Path:
 def from_text(data: Data) -> Iterator[Result]:
     for extension in FORMATS:
         yield convert_case(data, "C4", lineitem(data, extension), data.folder / "written.parquet")
+
+
+def from_packed_text(data: Data) -> Iterator[Result]:
+    for extension in PACKED_FORMATS:
+        source = lineitem(data, extension)
+        yield convert_case(data, "PACKED", source, data.folder / "written.parquet")
 
 
 def to_text(data: Data) -> Iterator[Result]:
@@ -120,4 +132,4 @@ def small_cat(data: Data) -> Iterator[Result]:
     yield Result("C8", f"cat of {path.stat().st_size:,} bytes", 0, own, {"duckdb": peer})
 
 
-ROWS = {"C4": from_text, "C8": small_cat, "TEXT": to_text}
+ROWS = {"C4": from_text, "C8": small_cat, "TEXT": to_text, "PACKED": from_packed_text}
