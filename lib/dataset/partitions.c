@@ -27,6 +27,8 @@ typedef struct finding {
   lam_dataset *dataset;
   lam_survey survey;
   lam_builder builder;
+  lam_arena arena;
+  lam_survey *spellings, *values; /* by column: the distinct ones, as members */
   lam_error *error;
 } finding;
 
@@ -44,6 +46,17 @@ static lam_status unescape(finding *work, const char *start, const char *end, la
              : LAM_FAIL(work->error, LAM_ERROR_INVALID, "a folder's name is not UTF-8");
 }
 
+static lam_status add_value(finding *work, int64_t position, lam_span text) {
+  lam_builder *column = &work->builder.children[position];
+  int64_t before = column->values.size, unused;
+  LAM_TRY(lam_add_any_field(column, work->survey.members[position]->readings, text, work->error));
+  if (column->column->layout > LAM_LAYOUT_FIXED)
+    return LAM_OK;
+  lam_span value = {column->values.data + before, column->values.size - before};
+  LAM_TRY(lam_survey_member(&work->values[position], value, &work->arena, &unused, work->error));
+  return lam_survey_member(&work->spellings[position], text, &work->arena, &unused, work->error);
+}
+
 static lam_status visit_folder(finding *work, const char *start, const char *sign,
                                const char *end) {
   lam_span name, value;
@@ -56,7 +69,7 @@ static lam_status visit_folder(finding *work, const char *start, const char *sig
     return LAM_OK;
   if (!work->builder.column) {
     lam_survey_any_value(column, value);
-    /* Two folders must never become one value, as 1.1 and 1.10 would. */
+    /* Such names are versions or codes more often than numbers or dates. */
     if (lam_trim(value).size < lam_max(value.size, 1) || (column->moment_traits & LAM_NOT_ISO) ||
         (column->point.traits & (LAM_FRACTION | LAM_EXPONENT | LAM_GROUPED)) ||
         (column->comma.traits & LAM_FRACTION))
@@ -68,7 +81,7 @@ static lam_status visit_folder(finding *work, const char *start, const char *sig
   if (values->length > work->builder.length)
     return LAM_FAIL(work->error, LAM_ERROR_INVALID, "two of its folders set \"%s\"",
                     (const char *)name.data);
-  return lam_add_any_field(values, column->readings, value, work->error);
+  return add_value(work, position, value);
 }
 
 static lam_status visit_members(finding *work) {
@@ -96,14 +109,42 @@ static lam_status build(finding *work) {
       lam_column_from_schema(&dataset->partition_schema, &dataset->partition_columns, work->error));
   LAM_TRY(
       lam_builder_start(&work->builder, &dataset->partition_columns, &dataset->arena, work->error));
-  LAM_TRY(visit_members(work));
+  LAM_TRY(LAM_NEW(&work->arena, work->spellings, work->survey.member_count, work->error));
+  LAM_TRY(LAM_NEW(&work->arena, work->values, work->survey.member_count, work->error));
+  return visit_members(work);
+}
+
+/* Makes text of the columns in which two folders, such as true and TRUE, have become one value. */
+static bool separate_values(finding *work) {
+  bool has_changed = false;
+  for (int64_t index = 0; index < work->survey.member_count; index++) {
+    lam_survey *column = work->survey.members[index];
+    if (work->values[index].member_count < work->spellings[index].member_count &&
+        !lam_given_type_of(&work->dataset->settings, column->name)) {
+      column->excluded = LAM_AS_ANYTHING;
+      has_changed = true;
+    }
+  }
+  return has_changed;
+}
+
+static lam_status make_table(finding *work) {
+  lam_dataset *dataset = work->dataset;
+  LAM_TRY(build(work));
+  if (separate_values(work)) {
+    lam_builder_clear(&work->builder);
+    lam_column_clear(&dataset->partition_columns);
+    LAM_TRY(build(work));
+  }
   return lam_builder_export(&work->builder, &dataset->arena, &dataset->partitions, work->error);
 }
 
 lam_status lam_find_partitions(lam_dataset *dataset, lam_error *error) {
-  finding work = {dataset, .survey.sights = LAM_SAW_FIELD, .error = error};
+  finding work = {dataset, .survey.sights = LAM_SAW_FIELD, .arena.pool = dataset->arena.pool,
+                  .error = error};
   LAM_TRY(visit_members(&work));
-  lam_status status = work.survey.member_count > 0 ? build(&work) : LAM_OK;
+  lam_status status = work.survey.member_count > 0 ? make_table(&work) : LAM_OK;
   lam_builder_clear(&work.builder);
+  lam_arena_clear(&work.arena);
   return status;
 }
