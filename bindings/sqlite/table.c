@@ -123,6 +123,8 @@ static int start_table(table *self, sqlite3 *database, int count, const char *co
     if (!(self->paths[self->path_count] = unquote(typed[self->path_count])))
       return SQLITE_NOMEM;
   }
+  /* Otherwise the views and triggers of a database from elsewhere could copy the user's files. */
+  sqlite3_vtab_config(database, SQLITE_VTAB_DIRECTONLY);
   self->is_utf8 = orders_as_utf8(database);
   int code = describe_files(self);
   return code == SQLITE_OK ? declare(self, database) : code;

@@ -131,6 +131,8 @@ def random_condition(draw, literals, depth=2):
             f"EXISTS (SELECT 1 FROM other WHERE {name} {operator} {draw.choice('nw')})",
             f"{name} IS {draw.choice(['', 'NOT '])}NULL",
             f"{name} LIKE 'a%'",
+            f"({name}, flag) {operator} ({value()}, 1)",
+            f"({name}, flag) IN (SELECT w, 1 FROM other)",
         ]
     )
 
@@ -302,3 +304,16 @@ def test_a_database_from_elsewhere_cannot_write_files(tmp_path, schema, innocent
     run(".dbconfig defensive off\n" + script, tmp_path, "their.db")
     assert "unsafe use" in fail(f"PRAGMA trusted_schema = ON; {innocent};", tmp_path, "their.db")
     assert [path.name for path in tmp_path.iterdir()] == ["their.db"]
+
+
+def test_a_database_from_elsewhere_cannot_copy_files(tmp_path):
+    pq.write_table(pa.table({"secret": [7]}), tmp_path / "t.parquet")
+    schema = f"""{OPEN} CREATE TABLE log(a); CREATE TABLE u(a); CREATE VIEW v AS SELECT * FROM t;
+        CREATE TRIGGER g AFTER INSERT ON u BEGIN INSERT INTO log SELECT * FROM t; END;"""
+    run(schema, tmp_path, "their.db")
+    for innocent in ("SELECT * FROM v", "INSERT INTO u VALUES (1)"):
+        assert "unsafe use" in fail(
+            f"PRAGMA trusted_schema = ON; {innocent};", tmp_path, "their.db"
+        )
+    mine = "CREATE TEMP VIEW mine AS SELECT * FROM t; SELECT * FROM mine;"
+    assert run(mine, tmp_path, "their.db") == ["7"]
