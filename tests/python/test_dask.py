@@ -5,6 +5,7 @@ import io
 import os
 import random
 import signal
+import ssl
 import struct
 import warnings
 
@@ -293,6 +294,7 @@ def test_a_workers_warning_reaches_the_client(lamella, client, tmp_path):
 
 
 def test_without_a_client_a_cluster_listens_on_loopback_alone(backend, tmp_path):
+    pytest.importorskip("cryptography")
     process = pytest.importorskip("psutil").Process()
 
     def listening():
@@ -305,7 +307,19 @@ def test_without_a_client_a_cluster_listens_on_loopback_alone(backend, tmp_path)
     assert {address.ip for address in during - before} == {"127.0.0.1"}
 
 
+def test_without_a_client_a_cluster_admits_no_one_who_lacks_its_key(lamella):
+    pytest.importorskip("cryptography")
+    with lamella.dask._job._local_cluster("cpu") as cluster:
+        for server in (cluster.scheduler, *cluster.workers.values()):
+            assert server.address.startswith("tls://127.0.0.1:")
+            assert (
+                server.security.get_listen_args("worker")["ssl_context"].verify_mode
+                == ssl.CERT_REQUIRED
+            )
+
+
 def test_the_client_may_be_left_out(lamella, tmp_path):
+    pytest.importorskip("cryptography")
     inputs = write_files(tmp_path / "in", pa.table({"k": [1, 2, 1]}), [1])
     lamella.dask.groupby(inputs, tmp_path / "out", by="k", agg="count(*) as n")
     assert lamella.read(tmp_path / "out").to_arrow().to_pydict() == {"k": [1, 2], "n": [2, 1]}

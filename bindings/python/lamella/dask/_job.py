@@ -73,14 +73,18 @@ def client_is_optional(function: Callable[Concatenate[Any, _P], Summary]) -> _En
 
 
 def _local_cluster(device: str) -> distributed.LocalCluster:
-    """A worker for each GPU, or one for all cores. They are threads: Lamella needs no GIL."""
+    """A worker for each GPU, or one for all cores. They are threads: Lamella needs no GIL.
+
+    Whoever connects to a cluster can run code in it, so it gets TLS with a key of its own.
+    """
     workers = max(_contexts.device_count(), 1) if device in ("auto", "cuda") else 1
     return distributed.LocalCluster(
         n_workers=workers,
         threads_per_worker=max(len(os.sched_getaffinity(0)) // workers, 1),
         processes=False,
         memory_limit=None,
-        protocol="tcp://",
+        protocol="tls://",
+        security=True,
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
         worker_dashboard_address="127.0.0.1:0",
