@@ -5,11 +5,36 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#define SECOND_REJECTS ".against"
+
+static lam_file_format format_of(const lam_dataset_options *options, const char *name) {
+  lam_file_format named = lam_format_of_path(name);
+  const char *extension = strrchr(name, '.');
+  bool is_named =
+      named != LAM_FORMAT_PARQUET || (extension && strcasecmp(extension, ".parquet") == 0);
+  return options->format < 0 || (options->is_second && is_named) ? named
+                                                                 : (lam_file_format)options->format;
+}
+
+/* A device or a pipe takes the rejects of both inputs. */
+static lam_status name_second_rejects(lam_dataset *dataset, lam_error *error) {
+  const char *first = dataset->options.text.rejects;
+  struct stat facts;
+  char *name;
+  if (stat(first, &facts) == 0 && !S_ISREG(facts.st_mode))
+    return LAM_OK;
+  LAM_TRY(LAM_NEW(&dataset->arena, name, (int64_t)(strlen(first) + sizeof SECOND_REJECTS), error));
+  stpcpy(stpcpy(name, first), SECOND_REJECTS);
+  dataset->options.text.rejects = name;
+  return LAM_OK;
+}
 
 static lam_status add_member(lam_dataset *dataset, lam_bytes *list, lam_member member,
                              lam_error *error) {
-  int format = dataset->options.format;
-  member.text.format = format < 0 ? lam_format_of_path(member.name) : (lam_file_format)format;
+  member.text.format = format_of(&dataset->options, member.name);
   return lam_bytes_append(list, &member, sizeof member, error);
 }
 
@@ -116,7 +141,7 @@ static lam_status find_types(lam_dataset *dataset, bool may_guess, lam_error *er
   if (dataset->text.files)
     LAM_TRY(lam_text_table_survey(&dataset->text, may_guess, error));
   LAM_TRY(lam_output_flush(dataset->options.notes, error));
-  return check_given_types(dataset, error);
+  return dataset->options.is_second ? LAM_OK : check_given_types(dataset, error);
 }
 
 bool lam_dataset_is_guessed(const lam_dataset *dataset) {
@@ -142,6 +167,8 @@ lam_status lam_dataset_open(lam_context *context, const lam_dataset_input *input
     return LAM_FAIL_MEMORY(error);
   *made = (lam_dataset){lam_context_retain(context), *options, .arena.pool = context->host,
                         .text = {context, &made->settings, .notes = options->notes}};
+  if (options->is_second && options->text.rejects)
+    LAM_TRY(name_second_rejects(made, error));
   LAM_TRY(lam_settings_parse(&made->options.text, &made->arena, &made->settings, error));
   lam_bytes list = {.pool = context->host};
   lam_status status = list_members(made, inputs, count, &list, error);

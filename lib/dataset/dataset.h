@@ -23,6 +23,9 @@ typedef struct lam_dataset_options {
   lam_text_options text;
   lam_output *notes; /* gets a line for each thing that the user should know */
   bool may_guess;    /* the types of text, from its first rows; see lam_dataset_must_start_over */
+  /* The options were given for another input. Those for columns that this one lacks are passed
+   * over, an extension counts for more than `format`, and rejects go to a file of their own. */
+  bool is_second;
 } lam_dataset_options;
 
 typedef struct lam_dataset lam_dataset;

@@ -236,6 +236,19 @@ static lam_status prepare_members(lam_scan *scan, lam_error *error) {
                : LAM_OK;
 }
 
+/* Options may name columns that the scan leaves out. */
+static lam_status keep_joined(lam_plan *plan, lam_names *names, lam_error *error) {
+  const char **kept;
+  int64_t count = 0;
+  LAM_TRY(LAM_NEW(&plan->arena, kept, names->count + 1, error));
+  for (int64_t index = 0; index < names->count; index++) {
+    if (lam_find_top_column(&plan->schema, names->names[index]) >= 0)
+      kept[count++] = names->names[index];
+  }
+  *names = (lam_names){kept, count};
+  return LAM_OK;
+}
+
 static lam_status prepare_selection(lam_scan *scan, lam_error *error) {
   lam_plan *plan = &scan->plan;
   lam_reader_options *options = &scan->selecting;
@@ -243,6 +256,10 @@ static lam_status prepare_selection(lam_scan *scan, lam_error *error) {
   options->filter = plan->rest;
   options->row_number_column = NULL;
   options->skip_checksums = true;
+  if (options->columns.names) {
+    LAM_TRY(keep_joined(plan, &options->binary_columns, error));
+    LAM_TRY(keep_joined(plan, &options->dictionary_columns, error));
+  }
   if (options->columns.names && plan->options.row_number_column) {
     const char **names;
     LAM_TRY(LAM_NEW(&plan->arena, names, options->columns.count + 1, error));
@@ -270,7 +287,7 @@ lam_status lam_scan_open(lam_dataset *dataset, const lam_reader_options *options
   if (may_agree) {
     lam_status status =
         lam_reader_open(context, dataset->files, dataset->count, options, &made->direct, error);
-    if (status == LAM_OK || dataset->count == 1)
+    if (status == LAM_OK || (dataset->count == 1 && !dataset->options.is_second))
       return status;
   }
   LAM_TRY(lam_plan_scan(&made->plan, error));

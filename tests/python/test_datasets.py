@@ -21,6 +21,15 @@ def test_partition_values_come_back_and_stay_inside(backend, tmp_path, to):
     assert backend.read(tmp_path / "out").sort_by("n").to_pylist() == TABLE.to_pylist()
 
 
+@pytest.mark.parametrize(
+    "keys", [["true", "TRUE"], ["0", "-0"], ["2024-01-31", "2024-01-31T00:00:00"], ["1.1", "1.10"]]
+)
+def test_two_folders_never_become_one_value(cpu, tmp_path, keys):
+    table = pa.table({"n": [0, 1], "key": keys, "year": [2024, 2024]})
+    cpu.write_to(table, tmp_path / "out", partition_by=["key", "year"])
+    assert cpu.read(tmp_path / "out").sort_by("n").to_pylist() == table.to_pylist()
+
+
 def test_pyarrow_reads_our_partitions(cpu, tmp_path):
     cpu.write_to(TABLE, tmp_path / "out", partition_by="year")
     theirs = ds.dataset(tmp_path / "out", partitioning="hive").to_table()
@@ -50,6 +59,7 @@ def test_columns_are_joined_by_name(backend, tmp_path):
         {"a": 5, "s": None, "b": "text"},
     ]
     assert backend.read(inputs, columns=["a"], filter="b IS NULL").to_pylist() == [{"a": -1}]
+    assert backend.read(inputs, columns=["a"], binary="b", dictionary="b").num_rows == 3
     assert backend.read(inputs, row_ranges=[(2, 9)])["a"].to_pylist() == [5]
 
 

@@ -180,19 +180,21 @@ def test_partitions_that_are_too_large_are_partitioned_again(cpu):
 def test_partial_states_merge_to_the_whole(backend, duckdb, seed):
     steps = import_module(f"{backend.module.__name__}._groupby")
     table, by, agg = random_case(seed)
-    query = {"by": by, "agg": agg, "device": backend.device}
+    query, merge = (by, agg, {"device": backend.device}), (steps.MERGE, 0)
     parts = []
     for first, end in itertools.pairwise([0, 0, len(table) // 3, len(table)]):
         parts.append([io.BytesIO() for _ in range(3)])
-        steps.partial_states(parquet(table[first:end]), parts[-1], first_row=first, **query)
+        steps._group((steps.PARTIAL, first), parquet(table[first:end]), parts[-1], *query)
     merged = []
     for partition in zip(*reversed(parts), strict=True):
-        steps.merge_states([file.getvalue() for file in partition], output := io.BytesIO(), **query)
+        steps._group(
+            merge, [file.getvalue() for file in partition], [output := io.BytesIO()], *query
+        )
         merged.append(pq.read_table(output))
     result = pa.concat_tables(merged).sort_by(steps.FIRST_ROW)
     assert_same(result, by_duckdb(duckdb, table, by, [*agg, "min(position)"]))
     with pytest.raises(ValueError, match="not partial states of these"):
-        steps.merge_states(parts[0][0].getvalue(), io.BytesIO(), by=["x"], device=backend.device)
+        steps._group(merge, parts[0][0].getvalue(), [io.BytesIO()], ["x"], None, query[2])
 
 
 def shapes(random, rows):
@@ -352,6 +354,10 @@ def test_a_table_in_the_memory_of_the_device_is_grouped_there(backend):
     assert pa.table(result)["sum(v)"].to_pylist() == [sum(range(k, 9000, 3)) for k in range(3)]
     filtered = backend.module.groupby(held, agg="count(*)", filter="v < 10")
     assert (filtered.device, pa.table(filtered)[0].to_pylist()) == ("cpu", [10])
+
+
+def test_no_row_ranges_leave_no_rows_of_a_table_in_memory(cpu):
+    assert groupby(cpu, pa.table({"k": [1]}), [], "count(*)", row_ranges=[])[0].to_pylist() == [0]
 
 
 def test_only_the_columns_in_use_are_read(backend):

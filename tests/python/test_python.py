@@ -233,6 +233,31 @@ def test_dlpack_gives_numbers_of_tables_and_batches(lamella):
     )
 
 
+def test_dlpack_copies_to_the_host_on_request(backend):
+    column = backend.module.read(DATA, device=backend.device)["n"]
+    ids = backend.module.IdMap([5, 6, 7], device=backend.device).unique_ids
+    for values, expected in ((column, list(range(1000))), (ids[1:], [6, 7]), (ids[:0], [])):
+        for _ in range(2):
+            copy = np.from_dlpack(values, device="cpu", copy=True)
+            assert copy.tolist() == expected
+            copy[:] = 0
+        assert "versioned" not in repr(values.__dlpack__(dl_device=(1, 0), copy=True))
+    assert np.from_dlpack(ids, device="cpu").tolist() == [5, 6, 7]
+    with pytest.raises(BufferError):
+        ids.__dlpack__(dl_device=(2, 0) if backend.device == "cpu" else (1, 0), copy=False)
+
+
+@pytest.mark.parametrize("options", [{}, {"to": "csv"}, {"file_bytes": 1000}], ids=str)
+def test_arrow_data_that_is_no_table_is_refused(lamella, tmp_path, options):
+    null_row = pa.array([{"n": 1}, None])
+    for data, words in ((pa.array([[1]]), "struct of columns"), (null_row, "null")):
+        with pytest.raises(ValueError, match=words):
+            lamella.write(data, tmp_path / "out", **options)
+        with pytest.raises(ValueError, match=words):
+            lamella.groupby(data, agg="count(*)")
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("name", ["text", "gaps"])
 def test_dlpack_refuses_what_it_cannot_hold(backend, name):
     table = backend.module.read(DATA, device=backend.device)
@@ -255,6 +280,7 @@ def test_failures_are_pythons_exceptions(lamella, tmp_path):
         (ValueError, "64MiB", lambda: lamella.read(DATA, memory="lots")),
         (ValueError, "page_rows", lambda: lamella.write(TABLE, io.BytesIO(), page_rows=0)),
         (ValueError, "ascend", lambda: lamella.read(DATA, row_ranges=[(5, 9), (1, 2)])),
+        (ValueError, "null byte", lambda: lamella.read(f"{tmp_path}/exists\0more")),
         (ValueError, "no input", lambda: lamella.read([])),
         (TypeError, "colums", lambda: lamella.read(DATA, colums=["n"])),
         (TypeError, "int", lambda: lamella.read(7)),

@@ -1,6 +1,7 @@
 """What the stages say and leave behind, on the command line and in Python."""
 
 import io
+import os
 import re
 import resource
 import signal
@@ -58,6 +59,54 @@ def test_against_on_the_command_line(backend, source, tmp_path):
     assert backend.run("dedup", source, *arguments) == "n\n2\n"
 
 
+def test_against_has_rejects_of_its_own(cpu, lamella, tmp_path):
+    (new := tmp_path / "new.csv").write_text("text,n\na,1\nb,2\nc,3,4\n")
+    (old := tmp_path / "old.csv").write_text("text,m\na,1\nd,5\nb,6,7\n")
+    arguments = "--text", "text", "--against", old, "-o", "-", "--to", "csv"
+    assert cpu.run("dedup", new, *arguments, "--rejects", tmp_path / "a") == "text,n\nb,2\n"
+    with pytest.warns(lamella.DataWarning) as notes:
+        lamella.dedup(new, io.BytesIO(), text="text", against=old, rejects=tmp_path / "b")
+    assert [note.filename for note in notes] == [__file__] * 2
+    for name in "ab":
+        assert (tmp_path / name).read_text() == "c,3,4\n"
+        assert (tmp_path / f"{name}.against").read_text() == "b,6,7\n"
+
+
+def test_against_needs_neither_the_format_nor_the_other_columns_of_the_input(cpu, tmp_path):
+    pq.write_table(pa.table({"text": ["a"]}), old := tmp_path / "old.parquet")
+    text, output = b"text,zip\na,1\nb,2\n", io.BytesIO()
+    options = "--from", "csv", "--types", "zip:string", "--binary", "zip", "--against", old
+    printed = cpu.run("dedup", "-", "--text=text", *options, "-o", "-", "--to=jsonl", input=text)
+    assert printed == '{"text":"b","zip":"2"}\n'
+    cpu.module.dedup(text, output, text="text", format="csv", types={"zip": "string"}, against=old)
+    assert pq.read_table(output).to_pydict() == {"text": ["b"], "zip": ["2"]}
+
+
+def test_a_stage_in_python_reads_a_pipe_once_for_all_its_passes(lamella):
+    reading, writing = os.pipe()
+    os.write(writing, b"text\na\nb\na\n")
+    os.close(writing)
+    summary = lamella.dedup(f"/dev/fd/{reading}", io.BytesIO(), text="text", format="csv")
+    os.close(reading)
+    assert (summary.rows_in, summary.rows_out) == (3, 2)
+
+
+def test_a_stage_in_python_gives_its_reader_the_same_share_as_the_command(cpu, tmp_path):
+    table = pa.table({"k": np.arange(3_000_000) % 3})
+    pq.write_table(table, source := tmp_path / "in.parquet", use_dictionary=False)
+    limits = {"memory": "32MiB", "threads": 1}
+    cpu.module.groupby(source, by="k", **limits)
+    options = (f"--{name}={value}" for name, value in limits.items())
+    stats = cpu.stats("groupby", source, "--by=k", "-o", tmp_path / "out", *options)
+    assert cpu.module.memory_usage(**limits).peak_host_bytes < 1.1 * stats["peak_host_bytes"]
+
+
+def test_two_results_in_python_cannot_share_a_path(lamella, source):
+    with pytest.raises(ValueError, match="both go to"):
+        groups = f"{source.parent}/./out"
+        lamella.dedup(source, source.parent / "out", text="text", groups=groups, overwrite=True)
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [
@@ -70,6 +119,8 @@ def test_against_on_the_command_line(backend, source, tmp_path):
         ("dedup --text text --threshold 80%", 2, "--threshold"),
         ("dedup --text text --shingle 0", 2, "--shingle"),
         ("dedup --text text --groups same --pairs same", 2, "both go to same"),
+        ("dedup --text text --groups same --pairs ./same", 2, "both go to ./same"),
+        ("dedup --text text --pairs same --rejects same", 2, "both go to same"),
         ("components --source text", 2, "--target"),
         ("components --source text --target body", 1, "text.*other.*n"),
         ("components --source text --target n", 1, "string.*int64"),

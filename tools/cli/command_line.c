@@ -2,10 +2,11 @@
 #include "core/suggest.h"
 #include "option_table.h"
 
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define USAGE(error, ...) LAM_FAIL((error), LAM_ERROR_ARGUMENT, __VA_ARGS__)
 
 enum { USUAL_BATCH_SIZE = 512 };
 
@@ -134,6 +135,39 @@ static lam_status split_encodings(request *asked, lam_error *error) {
   return LAM_OK;
 }
 
+/* The file need not exist, but its folder must. */
+static void resolve(const char *path, char resolved[2 * PATH_MAX]) {
+  char folder[PATH_MAX], name[PATH_MAX];
+  snprintf(folder, sizeof folder, "%s", path);
+  snprintf(name, sizeof name, "%s", path);
+  if (strcmp(path, "-") == 0)
+    stpcpy(resolved, path);
+  else if (realpath(path, resolved))
+    return;
+  else if (realpath(dirname(folder), resolved))
+    stpcpy(stpcpy(resolved + strlen(resolved), "/"), basename(name));
+  else
+    stpcpy(resolved, name);
+}
+
+/* The later of two results would replace the earlier. */
+static lam_status check_results(const request *asked, lam_error *error) {
+  const char *paths[] = {asked->output, asked->stage.groups, asked->stage.pairs,
+                         asked->text.rejects};
+  char resolved[LAM_COUNT_OF(paths)][2 * PATH_MAX];
+  for (int index = 0; index < LAM_COUNT_OF(paths); index++) {
+    if (!paths[index])
+      continue;
+    resolve(paths[index], resolved[index]);
+    for (int other = 0; other < index; other++) {
+      if (paths[other] && strcmp(resolved[index], resolved[other]) == 0 &&
+          strcmp(resolved[index], "/dev/null") != 0)
+        return USAGE(error, "two results cannot both go to %s", paths[index]);
+    }
+  }
+  return LAM_OK;
+}
+
 static lam_status check_request(request *asked, lam_error *error) {
   if (!asked->command)
     return USAGE(error, "a command is needed");
@@ -150,8 +184,7 @@ static lam_status check_request(request *asked, lam_error *error) {
     LAM_TRY(check_stage_request(asked, error));
   if (bit == SAMPLE)
     LAM_TRY(check_sample_request(asked, error));
-  if (asked->text.rejects && asked->output && strcmp(asked->text.rejects, asked->output) == 0)
-    return USAGE(error, "two results cannot both go to %s", asked->output);
+  LAM_TRY(check_results(asked, error));
   LAM_TRY(lam_text_options_check(&asked->text, error));
   lam_filter *filter = NULL;
   if (asked->filter)

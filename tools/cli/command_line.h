@@ -9,6 +9,8 @@
 #include "text/paths.h"
 #include <lamella/lamella.h>
 
+#define USAGE(error, ...) LAM_FAIL((error), LAM_ERROR_ARGUMENT, __VA_ARGS__)
+
 enum { EXIT_USAGE = 2, NOT_GIVEN = LAM_FORMAT_BY_NAME, STYLE_TABLE = 0 };
 
 /* As bits, so that an option can name the commands that take it. */

@@ -24,8 +24,9 @@ void print_notes(job *work) {
 
 lam_status open_dataset(job *work, lam_names paths, lam_dataset **dataset, lam_error *error) {
   const request *asked = work->asked;
-  lam_dataset_options options = {asked->from, asked->scratch, asked->text, &work->notes,
-                                 work->may_guess};
+  lam_dataset_options options = {asked->from,     asked->scratch,
+                                 asked->text,     &work->notes,
+                                 work->may_guess, .is_second = dataset != &work->dataset};
   options.text.skips_lines = asked->text.skipped_lines != NOT_GIVEN;
   options.text.keeps_formulas = asked->target.keeps_formulas;
   options.text.rejects_file = asked->target.file;
@@ -33,15 +34,9 @@ lam_status open_dataset(job *work, lam_names paths, lam_dataset **dataset, lam_e
       asked->filter || asked->limit == NOT_GIVEN ? 0 : lam_max(asked->limit, 1);
   options.text.progress = report_survey;
   options.text.progress_state = work;
-  if (dataset != &work->dataset)
-    options.text.rejects = NULL;
-  /* Seeds are another table than the edges, and need not be in their format. */
-  if (dataset != &work->dataset && asked->command->bit == SAMPLE) {
-    options.text.types = NULL;
-    if (lam_format_of_path(paths.names[0]) != LAM_FORMAT_PARQUET ||
-        strstr(paths.names[0], ".parquet"))
-      options.format = NOT_GIVEN;
-  }
+  /* Seeds are another table than the edges. */
+  if (options.is_second && asked->command->bit == SAMPLE)
+    options.text.types = options.text.rejects = NULL;
   if (options.text.rejects)
     cancel_on_signals(work);
   lam_dataset_input *inputs = calloc((size_t)paths.count, sizeof *inputs);

@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define USAGE(error, ...) LAM_FAIL((error), LAM_ERROR_ARGUMENT, __VA_ARGS__)
-
 lam_status check_sample_request(request *asked, lam_error *error) {
   sample_request *sample = &asked->sample;
   if (!asked->stage.components.source || !asked->stage.components.target)

@@ -61,8 +61,7 @@ void end_if_interrupted(void);
 
 const lam_sink *standard_output(void);
 
-/* Reads text for its types, and prints what the user should know. Only the job's own data set sets
- * lines aside. */
+/* Reads text for its types, and prints what the user should know. */
 lam_status open_dataset(job *work, lam_names paths, lam_dataset **dataset, lam_error *error);
 
 void print_notes(job *work);

@@ -3,17 +3,10 @@
 
 #include <stdlib.h>
 
-#define USAGE(error, ...) LAM_FAIL((error), LAM_ERROR_ARGUMENT, __VA_ARGS__)
-
 static lam_status check_dedup(request *asked, lam_error *error) {
   stage_request *stage = &asked->stage;
-  const char *outputs[] = {asked->output, stage->groups, stage->pairs, asked->output};
   if (!stage->dedup.text)
     return USAGE(error, "dedup needs a column: --text COL");
-  for (int index = 0; index + 1 < LAM_COUNT_OF(outputs); index++) {
-    if (outputs[index] && outputs[index + 1] && strcmp(outputs[index], outputs[index + 1]) == 0)
-      return USAGE(error, "two results cannot both go to %s", outputs[index]);
-  }
   if (!stage->threshold)
     return LAM_OK;
   char *end = NULL;

@@ -51,14 +51,8 @@ FUNCTION(create_context) {
   return wrap_context(context);
 }
 
-static shared_context *context_argument(PyObject *arguments) {
-  PyObject *capsule;
-  return PyArg_ParseTuple(arguments, "O", &capsule) ? PyCapsule_GetPointer(capsule, CONTEXT_NAME)
-                                                    : NULL;
-}
-
 FUNCTION(trim_context) {
-  shared_context *shared = context_argument(arguments);
+  shared_context *shared = capsule_argument(arguments, CONTEXT_NAME);
   if (!shared)
     return NULL;
   WITHOUT_GIL(lam_context_trim(shared->context));
@@ -66,7 +60,7 @@ FUNCTION(trim_context) {
 }
 
 FUNCTION(memory_usage) {
-  shared_context *shared = context_argument(arguments);
+  shared_context *shared = capsule_argument(arguments, CONTEXT_NAME);
   if (!shared)
     return NULL;
   lam_memory_usage usage;
@@ -76,7 +70,7 @@ FUNCTION(memory_usage) {
 }
 
 FUNCTION(wait_for_device) {
-  shared_context *shared = context_argument(arguments);
+  shared_context *shared = capsule_argument(arguments, CONTEXT_NAME);
   if (!shared)
     return NULL;
   lam_error error;
@@ -169,7 +163,7 @@ void unwatch_interrupts(const shared_context *shared) {
 
 /* A branch that Ctrl-C cancels, with all its users, until end_watch. */
 FUNCTION(start_watch) {
-  const shared_context *shared = context_argument(arguments);
+  const shared_context *shared = capsule_argument(arguments, CONTEXT_NAME);
   lam_context *branch;
   if (!shared)
     return NULL;
@@ -182,7 +176,7 @@ FUNCTION(start_watch) {
 }
 
 FUNCTION(end_watch) {
-  const shared_context *shared = context_argument(arguments);
+  const shared_context *shared = capsule_argument(arguments, CONTEXT_NAME);
   if (!shared)
     return NULL;
   unwatch_interrupts(shared);

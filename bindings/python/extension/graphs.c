@@ -28,8 +28,7 @@ static PyObject *make_handle(PyObject *context, const char *name, handle **state
   return capsule;
 }
 
-static handle *handle_of(PyObject *capsule, const char *name) {
-  handle *state = PyCapsule_GetPointer(capsule, name);
+static handle *unless_forked(handle *state) {
   if (state && !is_own_process(state->who.shared))
     return (handle *)PyErr_Format(PyExc_RuntimeError, "this object was made before a fork");
   return state;
@@ -79,7 +78,7 @@ FUNCTION(number_ids) {
   long long seeds;
   lam_ids ids = {0};
   handle *state = PyArg_ParseTuple(arguments, "OOpL", &capsule, &pair, &adds, &seeds)
-                      ? handle_of(capsule, INDEX_NAME)
+                      ? unless_forked(PyCapsule_GetPointer(capsule, INDEX_NAME))
                       : NULL;
   if (state && borrow_ids(pair, &ids)) {
     struct ArrowDeviceArray numbers;
@@ -103,9 +102,7 @@ static PyObject *wrap_ids(struct ArrowSchema *type, struct ArrowDeviceArray *ids
 }
 
 FUNCTION(index_ids) {
-  PyObject *capsule;
-  handle *state =
-      PyArg_ParseTuple(arguments, "O", &capsule) ? handle_of(capsule, INDEX_NAME) : NULL;
+  handle *state = unless_forked(capsule_argument(arguments, INDEX_NAME));
   if (!state)
     return NULL;
   struct ArrowSchema type;
@@ -177,9 +174,7 @@ static PyObject *share_columns(const lam_mini_batch *batch) {
 
 /* None at the end. Otherwise the columns if they are new, the nodes' ranges, and the blocks. */
 FUNCTION(next_blocks) {
-  PyObject *capsule;
-  handle *state =
-      PyArg_ParseTuple(arguments, "O", &capsule) ? handle_of(capsule, BLOCKS_NAME) : NULL;
+  handle *state = unless_forked(capsule_argument(arguments, BLOCKS_NAME));
   if (!state)
     return NULL;
   lam_mini_batch batch;

@@ -17,6 +17,11 @@ PyObject *raise_status(lam_status status, const lam_error *error) {
   return NULL;
 }
 
+void *capsule_argument(PyObject *arguments, const char *name) {
+  PyObject *capsule;
+  return PyArg_ParseTuple(arguments, "O", &capsule) ? PyCapsule_GetPointer(capsule, name) : NULL;
+}
+
 bool borrow_names(PyObject *tuple, lam_names *names) {
   *names = (lam_names){0};
   if (tuple == Py_None)
@@ -113,6 +118,8 @@ static PyMethodDef functions[] = {
     ENTRY(reader_next),
     ENTRY(reader_stats),
     ENTRY(close_reader),
+    ENTRY(pause_reader),
+    ENTRY(restart_reader),
     ENTRY(read_table),
     ENTRY(collect_table),
     ENTRY(table_batch),
@@ -135,6 +142,7 @@ static PyMethodDef functions[] = {
     ENTRY(stream_next),
     ENTRY(export_stream),
     ENTRY(export_tensor),
+    ENTRY(copy_tensor),
     ENTRY(import_tensor),
     ENTRY(make_schema),
     ENTRY(make_array),

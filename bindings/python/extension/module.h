@@ -63,6 +63,9 @@ lam_status keep_failure(user *who, lam_error *error);
 void watch_interrupts(shared_context *shared, bool is_wanted);
 void unwatch_interrupts(const shared_context *shared);
 
+/* The pointer in a call's only argument, or NULL with an exception. */
+void *capsule_argument(PyObject *arguments, const char *name);
+
 /* Converts None, or a tuple of bytes, which must outlive the result. Free it with free_names. */
 bool borrow_names(PyObject *tuple, lam_names *names);
 void free_names(lam_names *names);
@@ -105,6 +108,8 @@ FUNCTION(reader_schema);
 FUNCTION(reader_next);
 FUNCTION(reader_stats);
 FUNCTION(close_reader);
+FUNCTION(pause_reader);
+FUNCTION(restart_reader);
 FUNCTION(read_table);
 FUNCTION(collect_table);
 FUNCTION(table_batch);
@@ -131,6 +136,7 @@ FUNCTION(stream_next);
 FUNCTION(export_stream);
 
 FUNCTION(export_tensor);
+FUNCTION(copy_tensor);
 FUNCTION(import_tensor);
 
 FUNCTION(make_schema);

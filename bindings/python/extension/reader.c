@@ -17,6 +17,7 @@ typedef struct reading {
   lam_dataset *dataset;
   lam_scan *reader;
   lam_reader_options options;
+  PyObject *given; /* what those point into */
   lam_dataset_options input;
   lam_output notes;
   python_source sources[]; /* one for each input */
@@ -65,10 +66,8 @@ static lam_status read_object(void *state, int64_t offset, int64_t size, void *b
  * which a `read` of None makes the name a path. */
 static bool describe_input(PyObject *input, python_source *state, lam_dataset_input *described) {
   lam_source *source = &described->source;
-  if (PyBytes_Check(input)) {
-    described->path = PyBytes_AsString(input);
-    return true;
-  }
+  if (PyBytes_Check(input))
+    return PyArg_Parse(input, "y", &described->path);
   if (PyTuple_Check(input)) {
     long long size;
     const char *name;
@@ -122,27 +121,32 @@ static bool parse_text_options(PyObject *tuple, lam_dataset_options *options) {
   lam_text_options *text = &options->text;
   PyObject *nulls;
   const char *format;
-  int has_no_header, keeps_formulas, overwrites;
-  if (!PyArg_ParseTuple(tuple, "zzzzzzzOLppp", &format, &text->types, &text->delimiter,
+  int has_no_header, keeps_formulas, overwrites, is_second;
+  if (!PyArg_ParseTuple(tuple, "zzzzzzzOLpppp", &format, &text->types, &text->delimiter,
                         &text->decimal, &text->date_order, &text->charset, &text->rejects, &nulls,
-                        &text->skipped_lines, &has_no_header, &keeps_formulas, &overwrites))
+                        &text->skipped_lines, &has_no_header, &keeps_formulas, &overwrites,
+                        &is_second))
     return false;
   text->skips_lines = text->skipped_lines >= 0;
   text->has_no_header = has_no_header;
   text->keeps_formulas = keeps_formulas;
   text->rejects_file.overwrite = overwrites;
+  options->is_second = is_second;
   return parse_format("format", format, &options->format) && borrow_names(nulls, &text->nulls);
 }
 
-/* The tuple is ReaderOptions of the package. Row ranges are the bytes of pairs of int64. */
-static bool parse_options(PyObject *tuple, lam_reader_options *options) {
+/* The tuple is from reader_options of the package. Row ranges are the bytes of pairs of int64. */
+static bool parse_options(PyObject *tuple, reading *state) {
+  lam_reader_options *options = &state->options;
+  state->given = Py_NewRef(tuple);
   PyObject *columns, *binary, *dictionary;
   const char *ranges, *filter, *unit;
   Py_ssize_t range_bytes;
   long long batch_rows;
   int skips_checksums;
-  if (!PyArg_ParseTuple(tuple, "OOOz#zzLsp", &columns, &binary, &dictionary, &ranges, &range_bytes,
-                        &filter, &options->row_number_column, &batch_rows, &unit, &skips_checksums))
+  if (!PyArg_ParseTuple(tuple, "OOOz#zzLspL", &columns, &binary, &dictionary, &ranges, &range_bytes,
+                        &filter, &options->row_number_column, &batch_rows, &unit, &skips_checksums,
+                        &options->memory_budget))
     return false;
   options->row_ranges = (const lam_row_range *)ranges;
   options->row_range_count = range_bytes / (int64_t)sizeof(lam_row_range);
@@ -163,23 +167,35 @@ static bool parse_options(PyObject *tuple, lam_reader_options *options) {
          borrow_names(dictionary, &options->dictionary_columns);
 }
 
-static void end_reading(reading *state) {
+static void clear_options(reading *state) {
+  lam_filter_free((lam_filter *)state->options.filter);
+  free_names(&state->options.columns);
+  free_names(&state->options.binary_columns);
+  free_names(&state->options.dictionary_columns);
+  state->options = (lam_reader_options){0};
+  Py_CLEAR(state->given);
+}
+
+static void close_scan(reading *state) {
   lam_scan *reader = state->reader;
-  lam_dataset *dataset = state->dataset;
   state->reader = NULL;
+  if (reader && is_own_process(state->who.shared))
+    WHILE_CANCELLED(state->who, lam_scan_close(reader));
+  clear_options(state);
+}
+
+static void end_reading(reading *state) {
+  close_scan(state);
+  lam_dataset *dataset = state->dataset;
   state->dataset = NULL;
   if (dataset && is_own_process(state->who.shared))
-    WHILE_CANCELLED(state->who, lam_scan_close(reader); lam_dataset_close(dataset));
+    WITHOUT_GIL(lam_dataset_close(dataset));
   end_user(&state->who);
 }
 
 static void destroy_reader(PyObject *capsule) {
   reading *state = PyCapsule_GetPointer(capsule, READER_NAME);
   end_reading(state);
-  lam_filter_free((lam_filter *)state->options.filter);
-  free_names(&state->options.columns);
-  free_names(&state->options.binary_columns);
-  free_names(&state->options.dictionary_columns);
   free_names(&state->input.text.nulls);
   lam_output_clear(&state->notes);
   free(state);
@@ -196,7 +212,7 @@ FUNCTION(open_reader) {
     return NULL;
   }
   /* The scan borrows from all the arguments. */
-  if (!start_user(&state->who, context, arguments) || !parse_options(given, &state->options) ||
+  if (!start_user(&state->who, context, arguments) || !parse_options(given, state) ||
       !parse_text_options(text, &state->input) || !open_inputs(state, tuple)) {
     Py_DECREF(capsule);
     return NULL;
@@ -218,14 +234,39 @@ static reading *reader_argument(PyObject *arguments, int *watches) {
 }
 
 FUNCTION(close_reader) {
-  PyObject *capsule;
-  reading *state = PyArg_ParseTuple(arguments, "O", &capsule)
-                       ? PyCapsule_GetPointer(capsule, READER_NAME)
-                       : NULL;
+  reading *state = capsule_argument(arguments, READER_NAME);
   if (!state)
     return NULL;
   end_reading(state);
   Py_RETURN_NONE;
+}
+
+/* The inputs stay open, and keep their types, for restart_reader. */
+FUNCTION(pause_reader) {
+  reading *state = capsule_argument(arguments, READER_NAME);
+  if (!state)
+    return NULL;
+  close_scan(state);
+  Py_RETURN_NONE;
+}
+
+FUNCTION(restart_reader) {
+  PyObject *capsule, *given;
+  reading *state = PyArg_ParseTuple(arguments, "OO", &capsule, &given)
+                       ? PyCapsule_GetPointer(capsule, READER_NAME)
+                       : NULL;
+  if (!state)
+    return NULL;
+  if (!state->dataset)
+    return PyErr_Format(PyExc_ValueError, "the scan is closed");
+  close_scan(state);
+  if (!parse_options(given, state))
+    return NULL;
+  lam_error error;
+  lam_status status;
+  WITHOUT_GIL(status =
+                  lam_scan_open(state->dataset, &state->options, false, &state->reader, &error));
+  return status == LAM_OK ? Py_NewRef(Py_None) : raise_for_user(&state->who, status, &error);
 }
 
 FUNCTION(reader_schema) {

@@ -26,7 +26,8 @@ static lam_status open_pass(void *source, const lam_pass_request *request,
   PyGILState_STATE gil = PyGILState_Ensure();
   PyObject *capsule, *result = NULL;
   if (!PyErr_Occurred())
-    result = PyObject_CallMethod(source, "open", "N", list_names(request->columns));
+    result = PyObject_CallMethod(source, "open", "NL", list_names(request->columns),
+                                 (long long)request->memory_budget);
   struct ArrowSchema *given =
       result && PyArg_ParseTuple(result, "OL", &capsule, rows) ? unwrap_schema(capsule) : NULL;
   if (given) {
@@ -44,6 +45,17 @@ static lam_status next_batch(void *source, struct ArrowDeviceArray *batch, lam_e
   if (given)
     given->array.release = NULL;
   return check(result, gil, error);
+}
+
+/* A pass also ends after a failure, whose exception then comes first. */
+static void end_pass(void *source) {
+  PyGILState_STATE gil = PyGILState_Ensure();
+  PyObject *type, *exception, *traceback;
+  PyErr_Fetch(&type, &exception, &traceback);
+  Py_XDECREF(PyObject_CallMethod(source, "end", NULL));
+  if (type)
+    PyErr_Restore(type, exception, traceback);
+  PyGILState_Release(gil);
 }
 
 static lam_status open_sink(void *sink, struct ArrowSchema *schema, int64_t group_bytes,
@@ -80,7 +92,7 @@ bool report_progress(void *function, const char *phase, int64_t done, int64_t to
 }
 
 lam_batch_source source_of(PyObject *object) {
-  return (lam_batch_source){object, open_pass, .next = next_batch};
+  return (lam_batch_source){object, open_pass, next_batch, .end = end_pass};
 }
 
 lam_batch_sink sink_of(PyObject *object) {

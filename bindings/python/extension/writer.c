@@ -118,6 +118,8 @@ void free_target_options(lam_target_options *target) {
 static bool start_writer(writing *state, struct ArrowSchema *schema, PyObject *target) {
   state->options.stats = &state->stats;
   state->options.formulas = &state->formulas;
+  if (schema && strcmp(schema->format, "+s") != 0)
+    return PyErr_Format(PyExc_ValueError, "a table's Arrow schema must be a struct of columns");
   if (!schema || !open_sink(state, target))
     return false;
   lam_error error;
@@ -175,6 +177,8 @@ FUNCTION(writer_write) {
   struct ArrowDeviceArray *given = state ? unwrap_batch(batch_capsule) : NULL;
   if (!given)
     return NULL;
+  if (given->array.null_count > 0)
+    return PyErr_Format(PyExc_ValueError, "a table's rows cannot be null");
   struct ArrowDeviceArray batch = *given;
   given->array.release = NULL;
   lam_error error;
@@ -206,10 +210,7 @@ FUNCTION(writer_finish) {
 }
 
 FUNCTION(close_writer) {
-  PyObject *capsule;
-  writing *state = PyArg_ParseTuple(arguments, "O", &capsule)
-                       ? PyCapsule_GetPointer(capsule, WRITER_NAME)
-                       : NULL;
+  writing *state = capsule_argument(arguments, WRITER_NAME);
   if (!state)
     return NULL;
   end_writing(state);

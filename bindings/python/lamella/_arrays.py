@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, overload
 
-from . import _contexts, _lamella
-from ._data import _TENSOR_TYPES, CPU, CUDA, Stream, _refuse_keywords, device_name
+from . import _lamella
+from ._data import _refuse_keywords, device_name
+from ._dlpack import CPU, CUDA, CUDA_HOST, TENSOR_TYPES, Tensor
 from ._write import _batches
 
-_FORMATS = {kind: letter for letter, kind in _TENSOR_TYPES.items()}
+_FORMATS = {kind: letter for letter, kind in TENSOR_TYPES.items()}
 _STRUCT_CODES = dict(zip("csilCSILefg", "bhiqBHIQefd", strict=True))
 _DEFAULT_STREAM = 1
-_CUDA_HOST = 3
 _ARROW_METHODS = tuple(
     f"__arrow_c_{kind}__" for kind in ("device_stream", "device_array", "stream", "array")
 )
@@ -30,7 +30,7 @@ class Whole:
         self.length, device_type, device_id = _lamella.batch_facts(self.capsule)
         self.gpu = device_id if device_type == CUDA else None
         self.dlpack_device = (CPU, 0) if self.gpu is None else (CUDA, self.gpu)
-        self.tensor_type = _TENSOR_TYPES.get(form)
+        self.tensor_type = TENSOR_TYPES.get(form)
 
     @cached_property
     def host(self) -> object:
@@ -54,7 +54,7 @@ class Whole:
         return [item.decode() for item in items] if self.format in "uU" else items
 
 
-class Array:
+class Array(Tensor):
     """Numbers or strings in host or GPU memory, offered through DLPack and as an Arrow array.
 
     It shares its memory, and stays valid after whatever gave it is gone.
@@ -124,26 +124,16 @@ class Array:
         if self._whole.tensor_type is None:
             return np.array(self.tolist(), dtype or object)
         host: Any = Array(Whole(self._whole.host, self._whole.format), self._first, self._count)
-        return np.array(np.from_dlpack(host), dtype, copy=bool(copy) or None)
+        return (np.array if copy else np.asarray)(np.from_dlpack(host), dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._whole.dlpack_device
 
-    def __dlpack__(
-        self,
-        *,
-        stream: object = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> object:
-        """The array's own memory, which is ready on any stream."""
+    def _tensor(self) -> tuple[object, int, int]:
         whole = self._whole
-        if copy or (dl_device is not None and tuple(dl_device) != whole.dlpack_device):
-            raise BufferError("Lamella offers an array only where it is, without a copy")
         if whole.tensor_type is None:
             raise BufferError("DLPack holds no strings")
-        return _lamella.export_tensor(self._slice(whole.capsule), *whole.tensor_type)
+        return self._slice(whole.capsule), *whole.tensor_type
 
 
 class Chunks(NamedTuple):
@@ -163,21 +153,12 @@ def is_arrow(data: object) -> bool:
 
 
 def arrow_chunks(data: Any) -> Chunks:
-    """A producer's sync event need not cover the stream that its user chose."""
-
-    def finished(arrays: Iterator[object]) -> Iterator[object]:
-        for item in arrays:
-            _lamella.wait_for_device(_contexts.context(gpu, None, None))
-            yield item
-
-    schema, arrays, gpu = _batches(data, "auto")
-    is_ready = gpu is None or isinstance(data, Array | Stream)
-    return Chunks(schema, arrays if is_ready else finished(arrays), gpu)
+    return Chunks(*_batches(data, "auto"))
 
 
 def tensor_chunks(tensor: Any) -> Chunks:
     def take(tensor: Any) -> tuple[object, int, int]:
-        is_on_host = tensor.__dlpack_device__()[0] in (CPU, _CUDA_HOST)
+        is_on_host = tensor.__dlpack_device__()[0] in (CPU, CUDA_HOST)
         stream = {} if is_on_host else {"stream": _DEFAULT_STREAM}
         return _lamella.import_tensor(tensor.__dlpack__(**stream))
 
@@ -190,7 +171,7 @@ def tensor_chunks(tensor: Any) -> Chunks:
     if (code, bits) not in _FORMATS:
         raise TypeError("a tensor must hold integers or floats")
     _, device_type, device_id = _lamella.batch_facts(taken)
-    gpu = None if device_type in (CPU, _CUDA_HOST) else device_id
+    gpu = None if device_type in (CPU, CUDA_HOST) else device_id
     return Chunks(_lamella.make_schema(_FORMATS[code, bits]), [taken], gpu)
 
 

@@ -6,22 +6,13 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from . import _lamella
+from ._dlpack import CPU, CUDA, TENSOR_TYPES, Tensor
 
 if TYPE_CHECKING:
     import pandas
     import pyarrow
 
-# Device types, as both Arrow and DLPack number them.
-CPU = 1
-CUDA = 2
 _HOST_STREAM = 0
-
-_SIGNED, _UNSIGNED, _FLOAT = range(3)
-_TENSOR_TYPES = {
-    **{letter: (_SIGNED, 8 << step) for step, letter in enumerate("csil")},
-    **{letter: (_UNSIGNED, 8 << step) for step, letter in enumerate("CSIL")},
-    **{letter: (_FLOAT, 16 << step) for step, letter in enumerate("efg")},
-}
 _NARROW_TIMES = ("tdD", "tts", "ttm")
 
 
@@ -206,7 +197,7 @@ class Table(Rows):
         return [Batch(array, self._schema, self._gpu) for array in self._arrays()]
 
 
-class Column(Stream):
+class Column(Stream, Tensor):
     """One column of a table or a batch, as an Arrow stream or, if it is flat, through DLPack."""
 
     def __init__(self, rows: Rows, position: int) -> None:
@@ -225,11 +216,11 @@ class Column(Stream):
         return f"<lamella.Column {self.name!r}: {len(self)} rows, on {self.device}>"
 
     def _tensor(self) -> tuple[object, int, int]:
-        """The values as one array, with DLPack's code for their type and their bits."""
+        """Times are their integers."""
         letter = self._format
         if letter.startswith("t"):
             letter = "i" if letter in _NARROW_TIMES else "l"
-        if letter not in _TENSOR_TYPES:
+        if letter not in TENSOR_TYPES:
             raise BufferError(
                 f"column {self.name!r}: a tensor holds only integers, floats and times"
             )
@@ -237,7 +228,7 @@ class Column(Stream):
             array = self._rows._whole_column(self._position)
         except (ValueError, NotImplementedError) as error:
             raise BufferError(str(error)) from None
-        return _lamella.lend_batch(array), *_TENSOR_TYPES[letter]
+        return _lamella.lend_batch(array), *TENSOR_TYPES[letter]
 
     @cached_property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -245,22 +236,9 @@ class Column(Stream):
         if self._gpu is None:
             raise AttributeError("the column is not on a GPU")
         self._kept, code, bits = self._tensor()
-        address = _lamella.values_address(self._kept, bits) if len(self) else 0
+        address = _lamella.values_address(self._kept, bits)
         kind = f"<{'iuf'[code]}{bits // 8}"
         return {"shape": (len(self),), "typestr": kind, "data": (address, False), "version": 3}
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return (CPU, 0) if self._gpu is None else (CUDA, self._gpu)
-
-    def __dlpack__(
-        self,
-        *,
-        stream: object = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> object:
-        """The column's own memory, which is ready on any stream. Times are their integers."""
-        if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
-            raise BufferError("Lamella offers a column only where it is, without a copy")
-        return _lamella.export_tensor(*self._tensor())

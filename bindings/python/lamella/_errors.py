@@ -1,6 +1,7 @@
 """The exceptions that the library's statuses become."""
 
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,7 +45,8 @@ _OPTION = re.compile(
     r"(?<=[ (])--(columns|filter|row-number|int96-unit|binary|skip-checksums|compression(-level)?"
     r"|(row-group|page|fragment|dictionary)-(rows|bytes)|page-version|encoding|bloom|overwrite"
     r"|device|threads|memory|types|delimiter|no-header|skip-lines|decimal|date-order|charset"
-    r"|rejects|partition-by|file-bytes|keep-formulas|from)\b"
+    r"|rejects|partition-by|file-bytes|keep-formulas|from|scratch|by|agg|exact|against"
+    r"|batch-size|fanout|batches-per-file)\b"
 )
 
 
@@ -57,9 +59,17 @@ def _with_keywords(message: str) -> str:
 _collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
+def _level_of_caller() -> int:
+    """Counted from `warn`: the first frame outside this package."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+        level, frame = level + 1, frame.f_back
+    return level
+
+
 def warn(note: str) -> None:
     if (notes := _collected.get()) is None:
-        warnings.warn(_with_keywords(note), DataWarning, stacklevel=4)
+        warnings.warn(_with_keywords(note), DataWarning, stacklevel=_level_of_caller())
     else:
         notes.append(note)
 

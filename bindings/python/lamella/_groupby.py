@@ -1,4 +1,4 @@
-"""`groupby`, and its two steps for separate machines."""
+"""`groupby`."""
 
 from collections.abc import Sequence
 from typing import Any, Unpack, overload
@@ -75,30 +75,3 @@ def groupby(
     outputs = None if output is None else [output]
     result: Table | Summary = _group((WHOLE, 0), inputs, outputs, by, agg, options)
     return result
-
-
-def partial_states(
-    inputs: Any,
-    partitions: Sequence[Output],
-    *,
-    first_row: int,
-    by: _options.Names | None = None,
-    agg: Aggregates = None,
-    **options: Unpack[StageOptions],
-) -> Summary:
-    """`lam_groupby_partial`: writes one part's states, each to the partition that its key names."""
-    summary: Summary = _group((PARTIAL, first_row), inputs, partitions, by, agg, options)
-    return summary
-
-
-def merge_states(
-    partition: Any,
-    output: Output,
-    *,
-    by: _options.Names | None = None,
-    agg: Aggregates = None,
-    **options: Unpack[StageOptions],
-) -> Summary:
-    """`lam_groupby_merge`: writes one partition's groups, with FIRST_ROW as the last column."""
-    summary: Summary = _group((MERGE, 0), partition, [output], by, agg, options)
-    return summary

@@ -22,11 +22,14 @@ class ArrowSource:
     def __init__(self, schema: object, arrays: Any, rows: int) -> None:
         self._schema, self._arrays, self._rows = schema, iter(arrays), rows
 
-    def open(self, columns: list[str] | None) -> tuple[object, int]:
+    def open(self, columns: list[str] | None, memory_budget: int) -> tuple[object, int]:
         return self._schema, self._rows
 
     def next(self) -> object | None:
         return next(self._arrays, None)
+
+    def end(self) -> None:
+        pass
 
 
 class Collected(Table):
@@ -75,13 +78,15 @@ def start_run(inputs: Any, options: StageOptions) -> tuple[_Run, object]:
         rows = _lamella.batch_facts(data.arrays[0])[0]
     elif is_arrow(inputs):
         data, rows = arrow_chunks(inputs), getattr(inputs, "num_rows", 0)
+        rows = rows if isinstance(rows, int) else 0  # a data frame's column of that name
     else:
         run = _Run(inputs, options)
         return run, run.input
     device = options.get("device", "auto")
     gpu = data.gpu if device == "auto" else _lamella.parse_device(device)
     options = options | {"device": device_name(gpu)}
-    is_read = any(options.get(name) for name in ReadOptions.__optional_keys__ - _NOT_FOR_READING)
+    reading = ReadOptions.__optional_keys__ - _NOT_FOR_READING
+    is_read = any(value is not None and value is not False for value in map(options.get, reading))
     if gpu == data.gpu and not is_read:
         return _Run([], options), ArrowSource(data.schema, data.arrays, rows)
     run = _Run(as_parquet(data), options)

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
+# Not a keyword: marks the options of `against`, which were given for the main input.
+SECOND_INPUT = "second input"
+
 
 class ReadOptions(TypedDict, total=False):
     """The keyword arguments of `read` and `scan`."""
@@ -132,41 +135,51 @@ def _text_options(options: ReadOptions) -> tuple[Any, ...]:
         rejects and os.fspath(rejects),
         _options.names(options.get("null")),
         -1 if skipped is None else skipped,
-        *map(options.get, ("no_header", "keep_formulas", "overwrite")),
+        *map(options.get, ("no_header", "keep_formulas", "overwrite", SECOND_INPUT)),
     )
+
+
+def reader_options(options: ReadOptions, memory_budget: int) -> tuple[Any, ...]:
+    return (
+        _options.names(options.get("columns")),
+        _options.names(options.get("binary")),
+        _options.names(options.get("dictionary")),
+        _packed_ranges(options.get("row_ranges")),
+        options.get("filter"),
+        options.get("row_number"),
+        _options.count("batch_rows", options.get("batch_rows")),
+        options.get("int96_unit", "ns"),
+        options.get("skip_checksums", False),
+        memory_budget,
+    )
+
+
+def open_reader(source: Any, options: ReadOptions, memory_budget: int = 0) -> object:
+    for name in options.keys() - ReadOptions.__optional_keys__ - {SECOND_INPUT}:
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    gpu = _lamella.parse_device(options.get("device", "auto"))
+    checked = reader_options(options, memory_budget)
+    inputs = tuple(_inputs(source, options))
+    if not inputs:
+        raise ValueError("there is no input to read")
+    context = _contexts.context(gpu, options.get("threads"), options.get("memory"))
+    reader, notes = _lamella.open_reader(context, inputs, checked, _text_options(options))
+    for note in notes.splitlines():
+        warn(note)
+    return reader
 
 
 class Scan(Columns):
     """An iterator of batches, and an Arrow stream. Either way, each row comes once."""
 
     def __init__(self, source: Source | Sequence[Source], options: ReadOptions) -> None:
-        for name in options.keys() - ReadOptions.__optional_keys__:
-            raise TypeError(f"unexpected keyword argument {name!r}")
+        self._reader = open_reader(source, options)
         gpu = _lamella.parse_device(options.get("device", "auto"))
-        reader_options = (
-            _options.names(options.get("columns")),
-            _options.names(options.get("binary")),
-            _options.names(options.get("dictionary")),
-            _packed_ranges(options.get("row_ranges")),
-            options.get("filter"),
-            options.get("row_number"),
-            _options.count("batch_rows", options.get("batch_rows")),
-            options.get("int96_unit", "ns"),
-            options.get("skip_checksums", False),
-        )
-        inputs = tuple(_inputs(source, options))
-        if not inputs:
-            raise ValueError("there is no input to read")
-        context = _contexts.context(gpu, options.get("threads"), options.get("memory"))
-        text_options = _text_options(options)
-        self._reader, notes = _lamella.open_reader(context, inputs, reader_options, text_options)
         self._lock = threading.Lock()
         self._final_stats: ReadStats | None = None
         self._is_exhausted = False
         super().__init__(Schema(_lamella.reader_schema(self._reader)), gpu)
         _open_scans.add(self)
-        for note in notes.splitlines():
-            warn(note)
 
     def _next_array(self) -> object | None:
         with self._lock:

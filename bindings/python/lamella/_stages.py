@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self, Unpack, cast, overload
 
 from . import _contexts, _files, _lamella, _options
 from ._data import Table, device_name
-from ._read import ReadOptions, Scan, Source, read
+from ._read import SECOND_INPUT, ReadOptions, ReadStats, Source, open_reader, read, reader_options
 from ._write import Output, WriteOptions, _finish, _target, _writer_options
 
 Inputs = Source | Sequence[Source]
@@ -55,28 +55,34 @@ def _file_bytes(inputs: list[Any], format: str | None) -> int:
 
 
 class _Source:
+    """The first pass opens the inputs, and finds the types of text, for all passes."""
+
     def __init__(self, inputs: list[Any], options: ReadOptions) -> None:
         self._inputs, self._options = inputs, options
-        self._scan: Scan | None = None
+        self._reader: object | None = None
 
-    def open(self, columns: list[str] | None) -> tuple[object, int]:
-        self.close()
+    def open(self, columns: list[str] | None, memory_budget: int) -> tuple[object, int]:
         options = self._options.copy()
         if columns is not None:
             number = options.get("row_number")
             options["columns"] = [name for name in columns if name != number]
             options["row_number"] = number if number in columns else None
-        self._scan = Scan(self._inputs, options)
-        if options.get("rejects"):
-            self._options["rejects"] = os.devnull  # the first pass has written them
-        return self._scan.__arrow_c_schema__(), self._scan.stats.rows_total
+        if self._reader is None:
+            self._reader = open_reader(self._inputs, options, memory_budget)
+        else:
+            _lamella.restart_reader(self._reader, reader_options(options, memory_budget))
+        stats = ReadStats(*_lamella.reader_stats(self._reader))
+        return _lamella.reader_schema(self._reader), stats.rows_total
 
     def next(self) -> object | None:
-        return self._scan._next_array() if self._scan is not None else None
+        return _lamella.reader_next(self._reader, False)
+
+    def end(self) -> None:
+        _lamella.pause_reader(self._reader)
 
     def close(self) -> None:
-        if self._scan is not None:
-            self._scan.close()
+        if self._reader is not None:
+            _lamella.close_reader(self._reader)
 
 
 class _Sink:
@@ -144,8 +150,8 @@ class _Run(ExitStack):
             given[name] = list(given[name]) if hasattr(given[name], "__next__") else given[name]
         return {name: given[name] for name in names & given.keys()}
 
-    def source(self, inputs: Inputs, names: frozenset[str]) -> _Source:
-        options = self._chosen(names) | {"device": device_name(self._gpu)}
+    def source(self, inputs: Inputs, names: frozenset[str], is_second: bool = False) -> _Source:
+        options = self._chosen(names) | {"device": device_name(self._gpu), SECOND_INPUT: is_second}
         files = _rereadable(inputs, self._options)
         return self.enter_context(closing(_Source(files, cast(ReadOptions, options))))
 
@@ -165,6 +171,14 @@ class _Run(ExitStack):
         counts, phases = result
         seconds = dict(phases) | {"total": time.perf_counter() - self._started}
         return Summary(*counts, seconds, device_name(self._gpu))
+
+
+def refuse_shared_path(*targets: object) -> None:
+    """The later of two results would replace the earlier. A device takes any number."""
+    paths = [os.path.realpath(each) for each in targets if isinstance(each, str | os.PathLike)]
+    for path in paths:
+        if paths.count(path) > 1 and path != os.devnull:
+            raise ValueError(f"two results cannot both go to {path}")
 
 
 def dedup_rule(exact: bool, threshold: float, shingle: int, keep: str) -> tuple[object, ...]:
@@ -204,9 +218,10 @@ def dedup(
     The other arguments are those of `read` and `write`.
     """
     rule = dedup_rule(exact, threshold, shingle, keep)
+    refuse_shared_path(output, groups, pairs, options.get("rejects"))
     with _Run(inputs, options) as run:
-        unfiltered = ReadOptions.__optional_keys__ - {"filter", "row_ranges", "rejects"}
-        sources = run.input, None if against is None else run.source(against, unfiltered)
+        unfiltered = ReadOptions.__optional_keys__ - {"filter", "row_ranges"}
+        sources = run.input, None if against is None else run.source(against, unfiltered, True)
         sinks = run.sink(output), run.sink(groups, False), run.sink(pairs, False)
         return run.summary(_lamella.run_dedup(*run.arguments, sources, sinks, text, id, *rule))
 

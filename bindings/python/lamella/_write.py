@@ -9,13 +9,12 @@ from functools import partial
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 
 from . import _contexts, _files, _lamella, _options
-from ._data import CUDA, Columns, device_name
+from ._data import Columns, device_name
+from ._dlpack import CUDA, CUDA_MANAGED
 from ._errors import warn
 
 if TYPE_CHECKING:
     from ._lamella import Target
-
-_CUDA_MANAGED = 13
 
 Output = str | os.PathLike[str] | IO[bytes] | bytearray | memoryview
 
@@ -81,7 +80,7 @@ def _foreign_batches(data: Any) -> tuple[object, Iterator[object]]:
 def _when_ready(array: object) -> object:
     """A producer's sync event need not cover the stream that its user chose."""
     _, device_type, device_id = _lamella.batch_facts(array)
-    if device_type in (CUDA, _CUDA_MANAGED):
+    if device_type in (CUDA, CUDA_MANAGED):
         _lamella.wait_for_device(_contexts.context(max(device_id, 0), None, None))
     return array
 
@@ -100,7 +99,7 @@ def _batches(data: Any, device: str) -> _Batches:
     first = next(arrays, None) if device == "auto" else None
     if first is not None:
         _, device_type, device_id = _lamella.batch_facts(first)
-        gpu = max(device_id, 0) if device_type in (CUDA, _CUDA_MANAGED) else None
+        gpu = max(device_id, 0) if device_type in (CUDA, CUDA_MANAGED) else None
         arrays = itertools.chain([first], arrays)
     return _Batches(schema, arrays, gpu)
 

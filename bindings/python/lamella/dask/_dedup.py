@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, Unpack
 
 from .. import _stages
+from .._read import SECOND_INPUT
 from . import _forest, _parts, _tasks
 from ._folders import Exchange, Result, select
 from ._job import Inputs, Job, JobOptions, Path, Summary, client_is_optional
@@ -174,6 +175,7 @@ def dedup(
     The other arguments are those of `convert`.
     """
     checked = _stages.dedup_rule(exact, threshold, shingle, keep)
+    _stages.refuse_shared_path(output, groups, pairs)
     with Job(client, options) as job:
         result = job.result(output)
         members, links = (
@@ -182,7 +184,7 @@ def dedup(
         columns = _parts.columns_with(job.reading, text, id)
         parts, earlier = _settle(job, _parts.plan(job, inputs, job.reading, columns), columns), []
         if against is not None:
-            unfiltered: Options = job.reading | {"filter": None, "columns": []}
+            unfiltered: Options = job.reading | {"filter": None, "columns": [], SECOND_INPUT: True}
             columns = _parts.columns_with(unfiltered, text, id if members or links else None)
             earlier = _settle(job, _parts.plan(job, against, unfiltered, columns), columns)
         ends = _without_rows(parts), _without_rows(earlier), bool(members or links)
