@@ -3,6 +3,7 @@
  * A file is written without a name where the file system allows it, so that even a killed process
  * leaves nothing behind; elsewhere under a hidden name beside its own. */
 #include "core/base.h"
+#include "core/permissions.h"
 #include <lamella/io.h>
 
 #include <errno.h>
@@ -17,7 +18,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { NEW_FILE_MODE = 0666, PERMISSION_BITS = 0777, SHORT_NAME_BYTES = 48 };
+enum { NEW_FILE_MODE = 0666, SHORT_NAME_BYTES = 48 };
 
 typedef struct file_sink {
   lam_file_sink_options options;
@@ -172,12 +173,8 @@ static lam_status open_file(file_sink *file, lam_error *error) {
     return fail_exists(error);
   LAM_TRY(open_folder(file, error));
   LAM_TRY(open_temporary(file, exists ? S_IRUSR | S_IWUSR : NEW_FILE_MODE, error));
-  if (exists) {
-    /* The new file is open to no one whom the old one kept out. */
-    bool same_group = fchown(file->descriptor, old.st_uid, old.st_gid) == 0 ||
-                      fchown(file->descriptor, (uid_t)-1, old.st_gid) == 0;
-    fchmod(file->descriptor, old.st_mode & PERMISSION_BITS & ~(same_group ? 0 : (mode_t)S_IRWXG));
-  }
+  if (exists)
+    lam_copy_permissions(file->path, &old, file->descriptor);
   return LAM_OK;
 }
 

@@ -6,6 +6,7 @@ import os
 import pty
 import resource
 import signal
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -108,6 +109,31 @@ def test_an_existing_file_is_replaced_only_on_request(cpu, source, tmp_path):
     assert output.read_bytes() == b"precious"
     cpu.run("convert", source, "-o", output, "--overwrite")
     assert_same(pyarrow_read(output), TABLE)
+
+
+def access_list(user):
+    """Linux's form of: the owner and `user` may read and write, and no one else anything."""
+    owner, named, group, mask, others = 1, 2, 4, 16, 32
+    entries = [(owner, 6, -1), (named, 6, user), (group, 0, -1), (mask, 6, -1), (others, 0, -1)]
+    return struct.pack("<i", 2) + b"".join(struct.pack("<hhi", *entry) for entry in entries)
+
+
+def test_a_replaced_file_is_open_to_the_same_people(cpu, source, tmp_path):
+    name = "system.posix_acl_access"
+    listed, plain = tmp_path / "listed.parquet", tmp_path / "plain.parquet"
+    listed.touch()
+    plain.touch()
+    plain.chmod(0o640)
+    try:
+        os.setxattr(listed, name, access_list(4001))
+        os.setxattr(tmp_path, "system.posix_acl_default", access_list(4002))
+    except OSError:
+        pytest.skip("the file system has no access lists")
+    for output in (listed, plain):
+        cpu.run("convert", source, "-o", output, "--overwrite")
+    assert os.getxattr(listed, name) == access_list(4001)
+    assert name not in os.listxattr(plain)
+    assert plain.stat().st_mode & 0o777 == 0o640
 
 
 def test_a_file_can_be_converted_onto_itself(cpu, source):
