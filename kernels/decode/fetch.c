@@ -3,6 +3,7 @@
  * The pieces lie on the device in the order of their files, without gaps. That run of bytes is cut
  * into segments, so a large chunk is read by many threads and many small ones share a copy. */
 #include "codec/codec.h"
+#include "core/search.h"
 #include "decode/tables.h"
 
 #include <sched.h>
@@ -37,15 +38,7 @@ static int compare_extents(const void *left, const void *right) {
 }
 
 static const extent *extent_at(const fetching *work, int64_t position) {
-  int64_t low = 0;
-  for (int64_t high = work->extent_count - 1; low < high;) {
-    int64_t middle = high - (high - low) / 2;
-    if (work->extents[middle].position <= position)
-      low = middle;
-    else
-      high = middle - 1;
-  }
-  return &work->extents[low];
+  return &work->extents[LAM_FIND_START(work->extents, work->extent_count, position, position)];
 }
 
 /* The part of an extent within a segment, as a range of the file. */

@@ -2,6 +2,7 @@
  *
  * Neighbouring ranges are joined into runs, which are read ahead into host memory. The pieces then
  * read from a stand-in for their source, which serves what the runs hold and passes on the rest. */
+#include "core/search.h"
 #include "read/reader.h"
 
 #include <stdlib.h>
@@ -49,15 +50,8 @@ static int compare_with_stand_in(const void *source, const void *other) {
 static lam_status serve(void *state, int64_t offset, int64_t size, void *bytes, int64_t *count,
                         lam_error *error) {
   const stand_in *self = state;
-  int64_t low = 0;
-  for (int64_t high = self->count - 1; low < high;) {
-    int64_t middle = high - (high - low) / 2;
-    if (self->runs[middle].request.offset <= offset)
-      low = middle;
-    else
-      high = middle - 1;
-  }
-  const lam_read_request *held = &self->runs[low].request;
+  const lam_read_request *held =
+      &self->runs[LAM_FIND_START(self->runs, self->count, request.offset, offset)].request;
   const lam_source *source = self->runs->source;
   if (offset < held->offset || offset >= held->offset + held->size)
     return source->read(source->state, offset, size, bytes, count, error);

@@ -115,10 +115,9 @@ static lam_status describe_group(const lam_file *file, int64_t row_group, lam_ro
                                  lam_error *error) {
   const lam_footer *footer = &file->footer;
   LAM_TRY(check_index(row_group, footer->row_group_count, "row group", error));
-  *info = (lam_row_group_info){.rows.count = footer->row_groups[row_group].num_rows,
-                               .offset = file->data_end};
-  for (int64_t before = 0; before < row_group; before++)
-    info->rows.first += footer->row_groups[before].num_rows;
+  *info = (lam_row_group_info){
+      .rows = {file->group_starts[row_group], footer->row_groups[row_group].num_rows},
+      .offset = file->data_end};
   for (int64_t column = 0; column < footer->column_count; column++) {
     lam_column_metadata meta;
     lam_range range;

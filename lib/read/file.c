@@ -7,6 +7,14 @@
 /* Most footers come with the first read. */
 #define TAIL_BYTES (16 * LAM_KIB)
 
+static lam_status place_groups(lam_file *file, lam_error *error) {
+  const lam_footer *footer = &file->footer;
+  LAM_TRY(LAM_NEW(&file->arena, file->group_starts, footer->row_group_count, error));
+  for (int64_t i = 1; i < footer->row_group_count; i++)
+    file->group_starts[i] = file->group_starts[i - 1] + footer->row_groups[i - 1].num_rows;
+  return LAM_OK;
+}
+
 static lam_status read_footer(lam_file *file, lam_error *error) {
   const lam_source *source = &file->source;
   uint8_t tail[TAIL_BYTES];
@@ -22,7 +30,8 @@ static lam_status read_footer(lam_file *file, lam_error *error) {
   LAM_TRY(LAM_TAKE(&file->arena, bytes, size, error));
   LAM_TRY(lam_source_read(source, (lam_range){file->data_end, size - in_tail}, bytes, error));
   memcpy(bytes + size - in_tail, tail + tail_size - LAM_TRAILER_BYTES - in_tail, (size_t)in_tail);
-  return lam_footer_parse((lam_span){bytes, size}, &file->arena, &file->footer, error);
+  LAM_TRY(lam_footer_parse((lam_span){bytes, size}, &file->arena, &file->footer, error));
+  return place_groups(file, error);
 }
 
 lam_status lam_file_open(lam_context *context, const lam_source *source, lam_file **file,

@@ -18,8 +18,9 @@ struct lam_file {
   lam_source source;
   lam_arena arena;
   lam_footer footer;
-  int64_t data_end;     /* where the footer starts */
-  pthread_mutex_t lock; /* guards `index`, and `arena` once the file is open */
+  int64_t *group_starts; /* the first row of each row group */
+  int64_t data_end;      /* where the footer starts */
+  pthread_mutex_t lock;  /* guards `index`, and `arena` once the file is open */
   lam_file_index *index;
 };
 

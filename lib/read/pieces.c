@@ -1,5 +1,6 @@
 /* Which pages of a column chunk hold some of its rows: by the offset index, or else by its headers.
  */
+#include "core/search.h"
 #include "read/reader.h"
 
 #define HEADER_WINDOW 512
@@ -178,15 +179,7 @@ lam_status lam_load_offset_index(lam_reader *reader, lam_chunk_plan *plan, lam_a
 
 /* The page in which a row starts. */
 static int64_t page_of_row(const lam_chunk_plan *plan, int64_t row) {
-  int64_t low = 0;
-  for (int64_t high = plan->page_count - 1; low < high;) {
-    int64_t middle = high - (high - low) / 2;
-    if (plan->pages[middle].first_row <= row)
-      low = middle;
-    else
-      high = middle - 1;
-  }
-  return low;
+  return LAM_FIND_START(plan->pages, plan->page_count, first_row, row);
 }
 
 /* Many chunks fall back from their dictionary part way. Headers cost less than the dictionary. */
