@@ -59,7 +59,8 @@ LAM_DEVICE int find_sequence(const copy_engine<WARPS> *engine, uint32_t position
   return first + __popc(warp_ballot(engine->sequences[first + lane].end <= position));
 }
 
-/* Lanes past the window's end repeat its last byte, which spares every load a condition. */
+/* Lanes past the window's end repeat its last byte, which spares every load a condition. So does
+ * loading a byte of the window itself, which is not there yet and is dropped. */
 LAM_DEVICE uint32_t gather_cell(sequence owner, const copy_range &window, uint32_t position) {
   position = min(position, window.end - 1);
   bool is_literal = position < owner.match_start;

@@ -145,7 +145,7 @@ LAM_KERNEL(THREADS) checksum_parts(crc_job job) {
   load_multiplier(&past_word, &tables.past_word);
   load_multiplier(&past_row, &tables.past_row);
   for (int64_t i = warp_in_grid(); i < job.parts.count; i += warps_in_grid()) {
-    lam_part part = job.parts.table[i];
+    lam_item_part part = job.parts.table[i];
     lam_codec_item item = load_item(job.items, part.item);
     uint32_t start = part.index * PART_BYTES;
     if (item.input_size <= LARGEST_FOR_THREAD || start >= item.input_size)

@@ -108,7 +108,7 @@ LAM_DEVICE bool mend_segment(const element_stream &input, uint32_t start, uint32
 /* A block for each tile. */
 template <typename Format> LAM_KERNEL(SEGMENTS_FOR_TILE) guess_segments(tile_job job) {
   for (int64_t tile = blockIdx.x; tile < job.tiles.count; tile += gridDim.x) {
-    lam_part part = job.tiles.table[tile];
+    lam_item_part part = job.tiles.table[tile];
     lam_codec_item item = load_item(job.items, part.item);
     if (!is_worth_guessing(item))
       continue;
@@ -173,7 +173,7 @@ template <typename Format> LAM_DEVICE bool extend_chain(const lam_codec_item &it
 /* A warp for each page. */
 template <typename Format> LAM_KERNEL(WARP_SIZE) chain_segments(tile_job job) {
   for (int64_t tile = blockIdx.x; tile < job.tiles.count; tile += gridDim.x) {
-    lam_part part = job.tiles.table[tile];
+    lam_item_part part = job.tiles.table[tile];
     if (part.index != 0)
       continue;
     lam_codec_item item = load_item(job.items, part.item);

@@ -87,7 +87,7 @@ compress_pieces(piece_job job) {
   __shared__ match_finder<HASH_BITS> finder;
   for (int64_t unit = blockIdx.x; unit < job.pieces.count + job.count; unit += gridDim.x) {
     bool is_piece = unit < job.pieces.count;
-    lam_part part = {(uint32_t)(unit - job.pieces.count), 0, 0};
+    lam_item_part part = {(uint32_t)(unit - job.pieces.count), 0, 0};
     if (is_piece)
       part = job.pieces.table[unit];
     lam_codec_item item = load_item(job.items, part.item);
@@ -141,7 +141,7 @@ LAM_DEVICE uint32_t lay_out_page(const lam_codec_item &item, const piece_body *b
 
 template <typename Format> LAM_KERNEL(LAYOUT_THREADS) lay_out_pages(piece_job job) {
   for (int64_t unit = thread_in_grid(); unit < job.pieces.count; unit += threads_in_grid()) {
-    lam_part part = job.pieces.table[unit];
+    lam_item_part part = job.pieces.table[unit];
     lam_codec_item item = load_item(job.items, part.item);
     if (part.index == 0 && item.input_size > PIECE_BYTES)
       job.items[part.item].output_size =
@@ -151,7 +151,7 @@ template <typename Format> LAM_KERNEL(LAYOUT_THREADS) lay_out_pages(piece_job jo
 
 LAM_KERNEL(JOIN_THREADS) join_pieces(piece_job job) {
   for (int64_t unit = blockIdx.x; unit < job.pieces.count; unit += gridDim.x) {
-    lam_part part = job.pieces.table[unit];
+    lam_item_part part = job.pieces.table[unit];
     lam_codec_item item = load_item(job.items, part.item);
     if (item.input_size <= PIECE_BYTES || part.index >= count_pieces(item.input_size))
       continue;

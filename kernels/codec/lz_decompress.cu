@@ -95,7 +95,7 @@ decode_tiles(tile_job job) {
   for (int64_t unit = job.first_for_warps + warp_in_grid(); unit < job.tiles.count + job.count;
        unit += warps_in_grid()) {
     bool is_tile = unit < job.tiles.count;
-    lam_part part = {(uint32_t)(unit - job.tiles.count), 0, 0};
+    lam_item_part part = {(uint32_t)(unit - job.tiles.count), 0, 0};
     if (is_tile)
       part = job.tiles.table[unit];
     lam_codec_item item = load_item(job.items, part.item);
@@ -194,7 +194,7 @@ decode_tiles_urgently(tile_job job) {
   __shared__ order_memory memory;
   start_engine(&memory.engine);
   for (int64_t tile = blockIdx.x; tile < job.tiles.count; tile += gridDim.x) {
-    lam_part part = job.tiles.table[tile];
+    lam_item_part part = job.tiles.table[tile];
     int64_t page = tile - part.index;
     block_sync();
     if (team_any(&memory.totals, job.verdicts[page] != PAGE_IN_TILES))
@@ -216,7 +216,7 @@ decode_in_order(tile_job job) {
   __shared__ order_memory memory;
   start_engine(&memory.engine);
   for (int64_t tile = blockIdx.x; tile < job.tiles.count; tile += gridDim.x) {
-    lam_part part = job.tiles.table[tile];
+    lam_item_part part = job.tiles.table[tile];
     if (part.index != 0 || job.verdicts[tile] == PAGE_IN_TILES)
       continue;
     lam_codec_item item = load_item(job.items, part.item);

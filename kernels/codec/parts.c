@@ -19,21 +19,21 @@ lam_status lam_plan_parts(const lam_codec_job *job, lam_part_rule rule, lam_part
   if (parts->count == 0)
     return LAM_OK;
 
-  lam_part *table;
+  lam_item_part *table;
   LAM_TRY(LAM_TAKE(job->host, table, parts->count, error));
-  lam_part *next = table;
+  lam_item_part *next = table;
   int64_t scratch = 0;
   for (int64_t i = 0; i < job->count; i++) {
     int64_t size = measure(&job->host_items[i], &rule);
     for (int64_t index = 0, count = count_parts(size, &rule); index < count; index++) {
-      *next++ = (lam_part){(uint32_t)i, (uint32_t)index, scratch};
+      *next++ = (lam_item_part){(uint32_t)i, (uint32_t)index, scratch};
       int64_t bytes = lam_min(rule.part_bytes, size - index * rule.part_bytes);
       if (rule.scratch_bytes)
         scratch += lam_round_up(rule.scratch_bytes(bytes), SCRATCH_ALIGNMENT);
     }
   }
 
-  lam_part *on_device;
+  lam_item_part *on_device;
   LAM_TRY(LAM_TAKE(job->scratch, on_device, parts->count, error));
   lam_stream_upload(job->stream, on_device, table, parts->count * (int64_t)sizeof *table);
   parts->table = on_device;

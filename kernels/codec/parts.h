@@ -7,11 +7,11 @@
 LAM_BEGIN_C
 
 /* An item's parts are neighbours in the table, in order. */
-typedef struct lam_part {
+typedef struct lam_item_part {
   uint32_t item;
   uint32_t index;
   int64_t scratch; /* where its share of the scratch starts, a multiple of 16 */
-} lam_part;
+} lam_item_part;
 
 typedef struct lam_part_rule {
   bool splits_output;     /* otherwise the input is what is measured */
@@ -21,7 +21,7 @@ typedef struct lam_part_rule {
 } lam_part_rule;
 
 typedef struct lam_parts {
-  const lam_part *table; /* device memory, like `scratch` */
+  const lam_item_part *table; /* device memory, like `scratch` */
   int64_t count;
   uint8_t *scratch;
 } lam_parts;

@@ -114,7 +114,7 @@ LAM_DEVICE uint32_t compress_block(block_memory *memory, const piece &input, uin
 LAM_KERNEL_FITTING(WARP_SIZE, RESIDENT_FINDER_THREADS) compress_blocks(block_job job) {
   __shared__ block_memory memory;
   for (int64_t unit = blockIdx.x; unit < job.pieces.count; unit += gridDim.x) {
-    lam_part part = job.pieces.table[unit];
+    lam_item_part part = job.pieces.table[unit];
     lam_codec_item item = load_item(job.items, part.item);
     uint32_t pieces = count_pieces(item.input_size);
     if (part.index >= pieces)
@@ -144,7 +144,7 @@ LAM_KERNEL_FITTING(WARP_SIZE, RESIDENT_FINDER_THREADS) compress_blocks(block_job
 
 LAM_KERNEL(JOIN_THREADS) join_blocks(block_job job) {
   for (int64_t unit = blockIdx.x; unit < job.pieces.count; unit += gridDim.x) {
-    lam_part part = job.pieces.table[unit];
+    lam_item_part part = job.pieces.table[unit];
     lam_codec_item item = load_item(job.items, part.item);
     if (part.index == 0 || part.index >= count_pieces(item.input_size))
       continue;
