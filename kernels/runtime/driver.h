@@ -18,6 +18,7 @@ typedef struct lam_driver_device {
   void *context;
   int64_t grid_x_limit;
   int64_t grid_y_limit;
+  bool kernels_reach_pinned; /* by its host address; not so under WSL */
 } lam_driver_device;
 
 lam_fault lam_driver_count(int32_t *count);
@@ -49,7 +50,7 @@ lam_fault lam_driver_event_wait(lam_driver_event *event);
 lam_fault lam_driver_copy(lam_driver_queue *queue, void *to, const void *from, size_t size);
 
 /* A small copy by a kernel, between device and pinned memory. It does not queue behind the bulk
- * copies of other queues, as one on a copy engine would. */
+ * copies of other queues, as one on a copy engine would. It needs `kernels_reach_pinned`. */
 lam_fault lam_driver_copy_table(lam_driver_queue *queue, void *to, const void *from, size_t size);
 
 lam_fault lam_driver_fill(lam_driver_queue *queue, void *device, uint8_t byte, size_t size);

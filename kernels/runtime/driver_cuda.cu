@@ -72,6 +72,7 @@ lam_fault lam_driver_open(int32_t index, lam_driver_device *device) {
   CUcontext primary = NULL;
   int x = 0;
   int y = 0;
+  int reaches = 0;
   contexts.get_current(&before);
   cudaError_t code = cudaSetDevice(index);
   if (code == cudaSuccess)
@@ -80,9 +81,11 @@ lam_fault lam_driver_open(int32_t index, lam_driver_device *device) {
     code = cudaDeviceGetAttribute(&x, cudaDevAttrMaxGridDimX, index);
   if (code == cudaSuccess)
     code = cudaDeviceGetAttribute(&y, cudaDevAttrMaxGridDimY, index);
+  if (code == cudaSuccess)
+    code = cudaDeviceGetAttribute(&reaches, cudaDevAttrCanUseHostPointerForRegisteredMem, index);
   contexts.get_current(&primary);
   contexts.set_current(before);
-  *device = lam_driver_device{primary, x, y};
+  *device = lam_driver_device{primary, x, y, reaches != 0};
   return fault_of(code);
 }
 

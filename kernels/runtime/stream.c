@@ -113,8 +113,10 @@ void lam_stream_fill(lam_stream *stream, void *device, uint8_t byte, int64_t siz
 }
 
 static void copy_table(lam_stream *stream, void *to, const void *from, int64_t size) {
-  lam_driver_enter(&stream->gpu->device);
-  lam_stream_note(stream, lam_driver_copy_table(stream->queue, to, from, (size_t)size));
+  const lam_driver_device *device = &stream->gpu->device;
+  lam_driver_enter(device);
+  lam_stream_note(stream, (device->kernels_reach_pinned ? lam_driver_copy_table : lam_driver_copy)(
+                              stream->queue, to, from, (size_t)size));
   lam_driver_leave();
 }
 

@@ -96,7 +96,7 @@ lam_fault lam_driver_open(int32_t index, lam_driver_device *device) {
   (void)index;
   load_settings();
   *device = (lam_driver_device){NULL, settings.grid_x > 0 ? settings.grid_x : GRID_X_LIMIT,
-                                settings.grid_y > 0 ? settings.grid_y : GRID_Y_LIMIT};
+                                settings.grid_y > 0 ? settings.grid_y : GRID_Y_LIMIT, true};
   return NULL;
 }
 
