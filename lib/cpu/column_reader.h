@@ -94,6 +94,9 @@ lam_fault_kind lam_values_fixed(lam_column_reader *reader, uint32_t count, uint8
 /* page_strings.c: appends a block of strings to `bytes`, and notes where each ends. */
 lam_status lam_values_strings(lam_column_reader *reader, uint32_t count, lam_part *bytes,
                               int64_t *ends);
+/* Where in the column's own buffer a page can be decompressed, so that its strings only close up
+ * while they are in cache; or NULL. Its levels must be moved away before the first string. */
+uint8_t *lam_strings_room(const lam_column_reader *reader, const lam_page *page);
 bool lam_words_are_text(const lam_read_dictionary *dictionary);
 
 /* assemble.c: a block of entries into every array on the path. Levels are NULL where all are 0,

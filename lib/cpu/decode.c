@@ -68,25 +68,48 @@ static lam_status read_block(lam_column_reader *reader, lam_sections *sections, 
                       find_row(repetitions, count, rows, wanted), end);
 }
 
+/* Decompresses a page into `room`, or else into one of the reader's. */
+static lam_status unpack_page(lam_column_reader *reader, const lam_page *page,
+                              const uint8_t *stored, uint8_t *room, const uint8_t **body) {
+  int own = page->type == LAM_DICTIONARY_PAGE ? LAM_ROOM_DICTIONARY_PAGE : LAM_ROOM_PAGE;
+  if (page->is_compressed && !room)
+    LAM_TRY(lam_reader_room(reader, own, page->size, &room));
+  *body = room ? room : stored + lam_page_level_bytes(page);
+  return lam_reader_fault(reader,
+                          lam_page_unpack(reader->piece, page, stored, &reader->codec, room));
+}
+
+static lam_status move_levels_away(lam_column_reader *reader, const lam_page *page,
+                                   const uint8_t *stored, const uint8_t *body,
+                                   lam_sections *sections) {
+  lam_span values = sections->values;
+  uint8_t *levels = NULL;
+  LAM_TRY(lam_reader_room(reader, LAM_ROOM_PAGE, values.data - body, &levels));
+  memcpy(levels, body, (size_t)(values.data - body));
+  lam_page without_values = *page;
+  without_values.size -= (int32_t)values.size;
+  lam_page_sections(&without_values, stored, levels, greatest_levels(reader), sections);
+  sections->values = values;
+  return LAM_OK;
+}
+
 static lam_status read_page(lam_column_reader *reader, lam_page *page, bool counts_only) {
   bool is_dictionary = page->type == LAM_DICTIONARY_PAGE;
   if (is_dictionary && counts_only)
     return LAM_OK;
+  const uint8_t *body = NULL;
   const uint8_t *stored =
       lam_page_bytes(reader->piece, page, reader->loaded.dictionary, reader->loaded.range);
-  uint8_t *room = NULL;
-  if (page->is_compressed)
-    LAM_TRY(lam_reader_room(reader, is_dictionary ? LAM_ROOM_DICTIONARY_PAGE : LAM_ROOM_PAGE,
-                            page->size, &room));
-  LAM_TRY(
-      lam_reader_fault(reader, lam_page_unpack(reader->piece, page, stored, &reader->codec, room)));
-  const uint8_t *body = room ? room : stored + lam_page_level_bytes(page);
+  uint8_t *in_column = page->is_compressed && !counts_only ? lam_strings_room(reader, page) : NULL;
+  LAM_TRY(unpack_page(reader, page, stored, in_column, &body));
   if (is_dictionary)
     return lam_values_load_dictionary(reader, page, body);
 
   lam_sections sections;
   if (!lam_page_sections(page, stored, body, greatest_levels(reader), &sections))
     return lam_reader_fault(reader, LAM_FAULT_LEVELS);
+  if (in_column)
+    LAM_TRY(move_levels_away(reader, page, stored, body, &sections));
   if (!counts_only && reader->column->type.layout != LAM_LAYOUT_NULL)
     LAM_TRY(lam_values_open(reader, page, sections.values));
   int64_t rows_before = reader->rows_started;

@@ -77,11 +77,22 @@ static lam_status resize(lam_column_reader *reader, lam_part *bytes, int64_t siz
   return lam_reader_resize(reader, bytes, size);
 }
 
+/* The page lies far enough ahead of the strings that a move of fixed size never overlaps. */
+uint8_t *lam_strings_room(const lam_column_reader *reader, const lam_page *page) {
+  const lam_step *leaf = &reader->column->steps[reader->column->depth - 1];
+  if (!lam_is_string_layout(leaf->layout) || page->encoding != LAM_PLAIN ||
+      page->type == LAM_DICTIONARY_PAGE)
+    return NULL;
+  const lam_part *bytes = &leaf->array->parts[LAM_PART_BYTES];
+  bool fits = bytes->owner->capacity - bytes->size - LONGER >= page->size;
+  return fits ? bytes->data + bytes->size + LONGER : NULL;
+}
+
 static inline void copy_string(uint8_t *to, const uint8_t *from, size_t size) {
   if (size <= LONGER)
     memcpy(to, from, LONGER);
   else
-    memcpy(to, from, size);
+    memmove(to, from, size);
 }
 
 LAM_SPECIALISED int64_t copy_words_of(const lam_read_dictionary *dictionary,

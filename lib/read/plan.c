@@ -2,6 +2,7 @@
  *
  * The footer only gives estimates. A batch that turns out too large lowers `row_cap`, and is
  * planned again. */
+#include "core/search.h"
 #include "read/reader.h"
 
 #include <inttypes.h>
@@ -18,6 +19,7 @@ enum {
 #define CPU_JOIN_BYTES (16 * LAM_MIB)
 #define CPU_SPLIT_BYTES (384 * LAM_MIB)
 #define CPU_LEAST_TASK_BYTES (4 * LAM_MIB)
+#define CPU_LAST_SHARE 0.0625 /* the last batches are this much of the first */
 #define GPU_LEAST_JOIN_BYTES (64 * LAM_MIB)
 #define GPU_JOIN_BYTES (768 * LAM_MIB)
 #define GPU_LEAST_SPLIT_BYTES (384 * LAM_MIB)
@@ -78,18 +80,19 @@ static lam_status load_chunk(lam_reader *reader, const lam_field *leaf, lam_chun
   return LAM_OK;
 }
 
+/* How many of the ascending ranges end at or before a row. */
+static int64_t ranges_before(const lam_row_range *ranges, int64_t count, int64_t row) {
+  if (count == 0)
+    return 0;
+  int64_t last = LAM_FIND_START(ranges, count, first, row);
+  return last + (ranges[last].first + ranges[last].count <= row);
+}
+
 /* The caller's ranges, as rows of the row group that starts at `start` in the table. */
 static lam_status want_rows(lam_reader *reader, int64_t start, lam_error *error) {
   lam_group_plan *group = &reader->group;
   const lam_row_range *ranges = reader->options.row_ranges;
-  int64_t first = 0, count = reader->options.row_range_count;
-  for (int64_t high = count; first < high;) {
-    int64_t middle = first + (high - first) / 2;
-    if (ranges[middle].first + ranges[middle].count <= start)
-      first = middle + 1;
-    else
-      high = middle;
-  }
+  int64_t count = reader->options.row_range_count, first = ranges_before(ranges, count, start);
   int64_t end = first;
   while (end < count && ranges[end].first < start + group->rows)
     end++;
@@ -135,17 +138,10 @@ static lam_status load_group(lam_reader *reader, lam_error *error) {
 }
 
 static lam_row_range wanted_from(const lam_group_plan *group, int64_t row) {
-  int64_t low = 0;
-  for (int64_t high = group->wanted_count; low < high;) {
-    int64_t middle = low + (high - low) / 2;
-    if (group->wanted[middle].first + group->wanted[middle].count <= row)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  if (low == group->wanted_count)
+  int64_t next = ranges_before(group->wanted, group->wanted_count, row);
+  if (next == group->wanted_count)
     return (lam_row_range){0, 0};
-  lam_row_range range = group->wanted[low];
+  lam_row_range range = group->wanted[next];
   int64_t first = lam_max(range.first, row);
   return (lam_row_range){first, range.first + range.count - first};
 }
@@ -175,12 +171,17 @@ typedef struct batch_sizes {
   int64_t window;
 } batch_sizes;
 
+static double share_left(const lam_reader *reader) {
+  int64_t done =
+      reader->group.input->first_row + reader->position.group_start + reader->position.row;
+  return 1 - (double)done / (double)reader->stats.rows_total;
+}
+
 /* Nothing overlaps the decoding of the last batch, so batches shrink toward the end. A split has a
  * price for each column, and only large chunks repay it. */
 static batch_sizes sizes_for_gpu(const lam_reader *reader, double total) {
   const lam_group_plan *group = &reader->group;
-  int64_t done = group->input->first_row + reader->position.group_start + reader->position.row;
-  double left = total * (1 - (double)done / (double)reader->stats.rows_total);
+  double left = total * share_left(reader);
   int64_t usual = clamp(total / GPU_LEAST_BATCHES, GPU_LEAST_JOIN_BYTES, GPU_JOIN_BYTES);
   batch_sizes sizes = {clamp(left / 2, GPU_LEAST_JOIN_BYTES, usual), GPU_SPLIT_BYTES, GPU_WINDOW};
   /* Splitting a list without a page index costs a pass to count its rows. */
@@ -191,7 +192,8 @@ static batch_sizes sizes_for_gpu(const lam_reader *reader, double total) {
 }
 
 /* Takes the loaded row group as typical of the input. A core decodes one column of a batch, so
- * there must be enough batches for the largest column to occupy them all. */
+ * there must be enough batches for the largest column to occupy them all, and they shrink toward
+ * the end so that the cores finish together, unless each split costs a pass to count rows. */
 static batch_sizes choose_sizes(const lam_reader *reader) {
   const lam_group_plan *group = &reader->group;
   double total = (double)group->bytes / (double)group->rows * (double)reader->stats.rows_total;
@@ -199,7 +201,8 @@ static batch_sizes choose_sizes(const lam_reader *reader) {
   double share = (double)lam_max(group->largest_chunk_bytes, 1) / (double)group->bytes;
   batch_sizes sizes = sizes_for_gpu(reader, total);
   if (!reader->context->backend->on_device) {
-    double task = (double)clamp(total / threads / 2, CPU_LEAST_TASK_BYTES, CPU_SPLIT_BYTES);
+    double left = total * (group->needs_counting ? 1 : share_left(reader) + CPU_LAST_SHARE);
+    double task = (double)clamp(left / threads / 2, CPU_LEAST_TASK_BYTES, CPU_SPLIT_BYTES);
     sizes.split = threads > 1 ? clamp(task / share, 1, CPU_SPLIT_BYTES) : CPU_SPLIT_BYTES;
     sizes.join = CPU_JOIN_BYTES;
     sizes.window = (int64_t)(threads * (reader->destinations ? 2 : 1 + share)) + 2;
