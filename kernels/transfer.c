@@ -2,6 +2,7 @@
 #include "cuda_backend.h"
 
 #define SMALL_TRANSFER (64 * LAM_KIB)
+#define SMALLEST_PIECE LAM_MIB
 
 typedef struct piece {
   uint8_t *to;
@@ -17,8 +18,11 @@ typedef struct moving {
   const lam_sink *sink;
 } moving;
 
+/* A thread copies at a tenth of the link's rate, so even a few slots' worth is shared out. */
 static lam_status add_pieces(moving *work, piece whole) {
-  int64_t most = lam_slot_bytes(work->session.context->gpu);
+  const lam_context *context = work->session.context;
+  int64_t most = lam_min(lam_max(lam_divide_up(whole.size, context->threads), SMALLEST_PIECE),
+                         lam_slot_bytes(context->gpu));
   for (int64_t done = 0; done < whole.size; done += most) {
     piece next = {whole.to ? whole.to + done : NULL, whole.from + done,
                   lam_min(whole.size - done, most), whole.offset + done};

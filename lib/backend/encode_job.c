@@ -51,7 +51,7 @@ lam_status lam_page_write_header(const lam_encode_job *job, const lam_page_plan 
 }
 
 /* The page is compressed straight into its place, behind room for the header that it most likely
- * gets. */
+ * gets. The true one is spelled after the page, and moved. */
 lam_status lam_page_seal(const lam_encode_job *job, const lam_page_plan *plan,
                          const uint8_t *encoded, lam_codec_state *codec, lam_page_result *result,
                          lam_bytes *bytes, lam_error *error) {
@@ -61,9 +61,10 @@ lam_status lam_page_seal(const lam_encode_job *job, const lam_page_plan *plan,
                                    : 0;
   lam_span body = {encoded + plain, result->size - plain};
   int64_t start = bytes->size, size = 0;
-  LAM_TRY(lam_bytes_reserve(
-      bytes, LARGEST_PAGE_HEADER + plain + (is_plain ? 0 : lam_codec_bound(job->codec, body.size)),
-      error));
+  LAM_TRY(lam_bytes_reserve(bytes,
+                            2 * (int64_t)LARGEST_PAGE_HEADER + plain +
+                                (is_plain ? 0 : lam_codec_bound(job->codec, body.size)),
+                            error));
   result->stored_size = result->size;
   result->checksum = INT32_MAX;
   LAM_TRY(lam_page_write_header(job, plan, result, bytes, error));
@@ -72,16 +73,17 @@ lam_status lam_page_seal(const lam_encode_job *job, const lam_page_plan *plan,
     LAM_TRY(lam_codec_compress(codec, job->codec, job->level, body, stored + plain, &size, error));
   result->stored_size = (uint32_t)(plain + size);
   result->checksum = lam_crc32((lam_span){stored, result->stored_size});
-  lam_bytes header = {.pool = bytes->pool};
-  lam_status status = lam_page_write_header(job, plan, result, &header, error);
-  if (status == LAM_OK) {
-    if (bytes->data + start + header.size != stored)
-      memmove(bytes->data + start + header.size, stored, result->stored_size);
-    memcpy(bytes->data + start, header.data, (size_t)header.size);
-    bytes->size = start + header.size + result->stored_size;
-  }
-  lam_bytes_clear(&header);
-  return status;
+  int64_t guessed = result->header_size;
+  uint8_t header[LARGEST_PAGE_HEADER];
+  bytes->size += result->stored_size;
+  LAM_TRY(lam_page_write_header(job, plan, result, bytes, error));
+  memcpy(header, bytes->data + bytes->size - result->header_size, result->header_size);
+  uint8_t *page = bytes->data + start;
+  if (result->header_size != guessed)
+    memmove(page + result->header_size, page + guessed, result->stored_size);
+  memcpy(page, header, result->header_size);
+  bytes->size = start + result->header_size + result->stored_size;
+  return LAM_OK;
 }
 
 lam_status lam_chunk_fault(const lam_chunk *chunk, lam_fault_kind fault, lam_error *error) {

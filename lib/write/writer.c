@@ -47,9 +47,7 @@ static void free_group(lam_group *group) {
   free(group);
 }
 
-static lam_status drain_group(void *state, int64_t index, lam_error *error) {
-  (void)index;
-  lam_group *group = state;
+static lam_status emit_group(const lam_group *group, lam_error *error) {
   lam_writer *writer = group->writer;
   lam_error_set(error, 0, "cannot write");
   LAM_TRY(writer->context->backend->drain(writer->context, group->outputs, group->output_count,
@@ -60,7 +58,19 @@ static lam_status drain_group(void *state, int64_t index, lam_error *error) {
       LAM_TRY(lam_writer_emit(writer, at->bloom.data, at->bloom.size,
                               at->chunk.meta_data.bloom_filter_offset, error));
   }
-  return lam_index_group(group, error);
+  return LAM_OK;
+}
+
+static lam_status emit_or_index(void *group, int64_t index, lam_error *error) {
+  return index == 0 ? emit_group(group, error) : lam_index_group(group, error);
+}
+
+/* A GPU's bytes travel while a core writes the offset indexes. */
+static lam_status drain_group(void *state, int64_t index, lam_error *error) {
+  (void)index;
+  const lam_writer *writer = ((lam_group *)state)->writer;
+  int64_t width = writer->sink.any_order && writer->context->backend->on_device ? 2 : 1;
+  return lam_workers_loop(writer->context->workers, 2, width, emit_or_index, state, error);
 }
 
 static lam_status close_drained(lam_writer *writer, lam_group *group, lam_status status,
