@@ -1,35 +1,7 @@
 /* Times a whole-table read and a write to memory through the C API, and prints each run's seconds.
  *
  *   c_api FILE cpu|cuda THREADS RUNS */
-#include <lamella/lamella.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
-
-enum {
-  FILE_ARGUMENT = 1,
-  DEVICE_ARGUMENT,
-  THREADS_ARGUMENT,
-  RUNS_ARGUMENT,
-  ARGUMENT_COUNT,
-  DECIMAL = 10
-};
-
-static lam_error error;
-
-static void must(lam_status status) {
-  if (status != LAM_OK) {
-    (void)fprintf(stderr, "%s\n", error.message);
-    exit(EXIT_FAILURE);
-  }
-}
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
+#include "c_common.h"
 
 static lam_table *read_table(lam_context *context, const char *path) {
   lam_file *file = NULL;
@@ -61,17 +33,13 @@ static void write_table(lam_context *context, const lam_table *table, lam_memory
 }
 
 int main(int count, char **arguments) {
-  if (count != ARGUMENT_COUNT) {
+  if (count != COMMON_ARGUMENTS) {
     (void)fputs("usage: c_api FILE cpu|cuda THREADS RUNS\n", stderr);
     return 2;
   }
-  lam_context_options options = {
-      .device = strcmp(arguments[DEVICE_ARGUMENT], "cuda") == 0 ? LAM_DEVICE_CUDA : LAM_DEVICE_CPU,
-      .threads = (int32_t)strtol(arguments[THREADS_ARGUMENT], NULL, DECIMAL)};
-  lam_context *context = NULL;
+  lam_context *context = context_of(arguments);
   lam_memory_output output = {0};
-  must(lam_context_create(&options, &context, &error));
-  for (long runs = strtol(arguments[RUNS_ARGUMENT], NULL, DECIMAL); runs > 0; runs--) {
+  for (int32_t runs = number_of(arguments[RUNS_ARGUMENT]); runs > 0; runs--) {
     double start = now();
     lam_table *table = read_table(context, arguments[FILE_ARGUMENT]);
     double middle = now();

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from measure import Result, Timing, check_equal, timed
-from tables import UNTUNED, Data
+from tables import MATRIX, UNTUNED, Data
 
 CODECS = ("snappy", "zstd")
 
@@ -97,11 +97,17 @@ def footer_row(data: Data) -> Iterator[Result]:
     yield Result("C3", "open 1,000 columns × 50 row groups", 0, ours, {"pyarrow": theirs})
 
 
-def untuned_row(data: Data) -> Iterator[Result]:
-    data.prepare(UNTUNED, ["pyarrow"], "snappy")
-    for name in UNTUNED:
-        yield read_case(data, "CU", name, "pyarrow", "snappy")
-        yield write_case(data, "CU", name, "snappy")
+def both_ways(row: str, names: list[str], data: Data) -> Iterator[Result]:
+    data.prepare(names, ["pyarrow"], "snappy")
+    for name in names:
+        yield read_case(data, row, name, "pyarrow", "snappy")
+        yield write_case(data, row, name, "snappy")
 
 
-ROWS = {"C1": read_row, "C2": write_row, "C3": footer_row, "CU": untuned_row}
+ROWS = {
+    "C1": read_row,
+    "C2": write_row,
+    "C3": footer_row,
+    "CM": partial(both_ways, "CM", list(MATRIX)),
+    "CU": partial(both_ways, "CU", UNTUNED),
+}

@@ -1,5 +1,6 @@
 """Timing contenders, checking that they agree, and the form of a result."""
 
+import shutil
 import statistics
 import time
 from collections.abc import Callable
@@ -64,7 +65,9 @@ def timed(
     """The first run is checked, and is the warm-up. Freeing a result or output is not timed."""
     seconds = []
     for run in range(repeats + 1):
-        if output:
+        if output and output.is_dir():
+            shutil.rmtree(output)
+        elif output:
             output.unlink(missing_ok=True)
         start = time.perf_counter()
         result = work()

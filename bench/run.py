@@ -17,8 +17,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "rows",
         nargs="+",
-        help="G1 to G7, G9, S1 to S5, C1 to C8, TEXT, CT; GU, CU, API, "
-        "PY, CANCEL, CLI, DASK, GROWTH, PACKED",
+        help="G1 to G7, G9, S1 to S5, C1 to C8, TEXT, CT, CM; GU, CU, API, "
+        "PY, CANCEL, CLI, FEATURES, DASK, GROWTH, PACKED",
     )
     parser.add_argument("--data", type=Path, default=Path("build/bench"), help="kept between runs")
     parser.add_argument("--scale", type=float, default=10, help="of TPC-H; the rest follows it")
@@ -47,6 +47,7 @@ def main() -> None:
     import codec_rows
     import cpu_rows
     import dask_rows
+    import feature_rows
     import front_end_rows
     import gpu_rows
     import graph_rows
@@ -67,10 +68,9 @@ def main() -> None:
         arguments.peers.split(","),
         arguments.text,
     )
-    rows = gpu_rows.ROWS | cpu_rows.ROWS | front_end_rows.ROWS | stage_rows.ROWS | text_rows.ROWS
-    rows |= codec_rows.ROWS | growth_rows.ROWS
-    rows |= dask_rows.ROWS
-    rows |= group_rows.ROWS | graph_rows.ROWS
+    rows = gpu_rows.ROWS | cpu_rows.ROWS | codec_rows.ROWS | front_end_rows.ROWS | feature_rows.ROWS
+    rows |= stage_rows.ROWS | group_rows.ROWS | graph_rows.ROWS
+    rows |= text_rows.ROWS | growth_rows.ROWS | dask_rows.ROWS
     unknown = [name for name in arguments.rows if name not in rows]
     if unknown:
         sys.exit(f"no row {unknown[0]}; there are {', '.join(rows)}")

@@ -37,14 +37,16 @@ def dedup_with_rensa(folder: Path, output: Path, threads: int) -> None:
     pq.write_table(pq.read_table(paths).filter(pa.array(stays)), output)
 
 
-def components_with_duckdb(folder: Path, output: Path, threads: int) -> None:
+def components_with_duckdb(edges: Path, output: Path, threads: int) -> None:
     """Ids and groups come in any order, which spares it a sort."""
     import duckdb
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     database = duckdb.connect(config={"threads": threads, "preserve_insertion_order": False})
-    database.read_parquet(str(folder / "*.parquet")).create_view("edges")
+    database.read_parquet(str(edges / "*.parquet" if edges.is_dir() else edges)).create_view(
+        "edges"
+    )
     database.sql("CREATE TABLE ids AS SELECT id_x AS id FROM edges UNION SELECT id_y FROM edges")
     ends = database.sql(
         "SELECT x.rowid::INT AS x, y.rowid::INT AS y FROM edges"

@@ -91,6 +91,7 @@ MATRIX: dict[str, Callable[[int], pa.Array]] = {
     "decimal, many, nulls": lambda rows: with_nulls(decimals(rows, MANY)),
     "short strings, few": lambda rows: strings(rows, 100),
     "short strings, many, nulls": lambda rows: with_nulls(strings(rows, MANY)),
+    "categories": lambda rows: strings(rows, 200).dictionary_encode(),
     "long strings, few, nulls": lambda rows: with_nulls(strings(rows // 8, 1000, 30)),
     "long strings, many": lambda rows: strings(rows // 8, MANY, 16),
     "lists of int64, many": lambda rows: lists(numbers(rows, MANY), 16),
@@ -175,6 +176,29 @@ def reviews(data: "Data") -> pa.Table:
     return pa.table(columns)
 
 
+def tickets(data: "Data") -> pa.Table:
+    """A help desk's log: codes, a category, subjects that often repeat, and who wrote to whom."""
+    rows = data.rows // 2
+    random = np.random.default_rng(8)
+    words = ["order", "late", "refund", "cannot", "log in", "invoice", "wrong", "size", "my", "the"]
+    chosen = pa.array(words).take(random.integers(0, len(words), rows * 5))
+    subjects = pa.ListArray.from_arrays(np.arange(rows + 1, dtype="i4") * 5, chosen)
+    queues = pa.array([f"{place} {kind}" for place in ("EMEA", "APAC", "AMER") for kind in words])
+    columns = {
+        "code": pc.binary_join_element_wise("T", strings(rows, 10**12), "-"),
+        "opened": pa.array(np.cumsum(random.integers(0, 90, rows)) * 1000, pa.timestamp("ms")),
+        "queue": pa.DictionaryArray.from_arrays(random.integers(0, 30, rows, "i1"), queues),
+        "priority": pa.array(random.binomial(7, 0.3, rows), pa.int32()),
+        "subject": pc.binary_join_element_wise(
+            pc.binary_join(subjects, " "), strings(rows, 9), " #"
+        ),
+        "minutes": with_nulls(pa.array(random.gamma(2, 40, rows).astype("i8"))),
+        "id_x": numbers(rows, rows),
+        "id_y": pa.array(random.zipf(1.1, rows) % 20_000 * 7),
+    }
+    return pa.table(columns)
+
+
 def matrix_table(name: str, data: "Data") -> pa.Table:
     return pa.table({"value": MATRIX[name](data.rows)})
 
@@ -187,6 +211,7 @@ MAKERS: dict[str, Callable[["Data"], pa.Table]] = {
     "embeddings": embeddings,
     "trips": trips,
     "reviews": reviews,
+    "tickets": tickets,
     **{name: partial(matrix_table, name) for name in MATRIX},
 }
 
