@@ -4,7 +4,12 @@
  * ranked by a scan, and the ranks are the numbers. */
 #include "encode/columns.h"
 
-enum { FIRST_KEYS = 2048, PROBES_BETWEEN_LOOKS = 32, WORD_BITS = 32 };
+enum {
+  FEWEST_SLOTS = VECTOR_BYTES / sizeof(uint32_t),
+  FIRST_KEYS = 2048,
+  PROBES_BETWEEN_LOOKS = 32,
+  WORD_BITS = 32
+};
 #define EMPTY UINT32_MAX
 
 struct id_result {
@@ -209,7 +214,7 @@ static lam_status describe_maps(lam_encode_job *job, id_map *maps, int64_t *coun
     map->values = chunk->data.values;
     map->limit = chunk->dictionary_limit;
     map->chunk = i;
-    map->slot_bits = lam_bit_width((uint64_t)(most + most / 2));
+    map->slot_bits = lam_bit_width((uint64_t)lam_max(most + most / 2, FEWEST_SLOTS - 1));
     LAM_TRY(LAM_TAKE(job->scratch, map->indices, map->values.count, error));
     LAM_TRY(
         lam_arena_take(job->scratch, most, lam_dense_width(&map->type), &map->dictionary, error));

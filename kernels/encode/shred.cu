@@ -2,6 +2,7 @@
  *
  * Rows with lists are first expanded to one element for each entry. Then the tiles of every column
  * count their values, and after a scan gather them. */
+#include "core/search.h"
 #include "encode/columns.h"
 
 enum { SLICE_SHIFT = 33, SHORT_STRETCH = 8 };
@@ -28,15 +29,7 @@ struct shred_arguments {
 };
 
 LAM_DEVICE int64_t slice_of_row(const shred_column &column, int64_t row) {
-  int64_t low = 0;
-  for (int64_t high = column.slice_count - 1; low < high;) {
-    int64_t middle = high - (high - low) / 2;
-    if (column.slices[middle].first_row <= row)
-      low = middle;
-    else
-      high = middle - 1;
-  }
-  return low;
+  return LAM_FIND_START(column.slices, column.slice_count, first_row, row);
 }
 
 LAM_DEVICE void note_fault(shred_result *result, int fault) {
@@ -49,8 +42,8 @@ LAM_KERNEL(COLUMN_THREADS) count_entries(shred_arguments arguments) {
     const shred_column column = arguments.columns[index];
     FOR_EACH_ITEM (row, column.row_marks ? column.data.rows : 0) {
       const lam_slice &slice = column.slices[slice_of_row(column, row)];
-      column.row_marks[row] = lam_row_entries(&column.data.path, slice.nodes,
-                                              slice.first_index + row - slice.first_row);
+      column.row_marks[row] = lam_rows_entries(&column.data.path, slice.nodes,
+                                               slice.first_index + row - slice.first_row, 1);
     }
   }
 }

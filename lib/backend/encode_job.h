@@ -7,7 +7,7 @@
 #include "format/codec.h"
 #include "format/schema.h"
 #include "rules/bounds.h"
-#include "rules/path.h"
+#include "rules/weight.h"
 
 LAM_BEGIN_C
 

@@ -8,7 +8,9 @@ enum {
   DIRECT_SLOTS = 1 << 18,
   SKETCH_BITS = 21,
   WORD_BITS = 64,
-  RARE = 6
+  RARE = 6,
+  SPARE_BITS = 4,
+  MOST_KNOWN_BITS = 16
 };
 
 /* `check` is a number's own bits, or a text's hash. */
@@ -105,6 +107,32 @@ LAM_VECTORISED static lam_status number_hashed(id_map *map, lam_values values, u
   return number_of(map, values, 0, indices);
 }
 
+/* The strings of an Arrow dictionary are a few addresses, so most are known without a look at their
+ * bytes. */
+static lam_status number_categories(id_map *map, lam_values values, uint32_t *indices) {
+  struct known {
+    const uint8_t *data;
+    uint32_t size, number; /* from 1 */
+  } *known = NULL;
+  lam_arena arena = {.pool = map->pool};
+  int bits =
+      (int)lam_min(lam_bit_width((uint64_t)map->dictionary.count) + SPARE_BITS, MOST_KNOWN_BITS);
+  lam_status status = LAM_NEW(&arena, known, (int64_t)1 << bits, map->error);
+  const lam_text *texts = (const void *)values.data;
+  for (int64_t i = 0; i < values.count && status == LAM_OK; i++) {
+    struct known *place = &known[home_of((uintptr_t)texts[i].data, bits)];
+    if (place->data != texts[i].data || place->size != texts[i].size || !place->number) {
+      status = number_hashed(map, (lam_values){(const uint8_t *)&texts[i], 1, 0}, &indices[i]);
+      if (status != LAM_OK || map->is_full)
+        break;
+      *place = (struct known){texts[i].data, texts[i].size, indices[i] + 1};
+    }
+    indices[i] = place->number - 1;
+  }
+  lam_arena_clear(&arena);
+  return status;
+}
+
 /* Integers that lie close together index a table themselves. */
 LAM_SPECIALISED lam_status number_directly(id_map *map, lam_values values, int width,
                                            uint32_t *indices, bool *done) {
@@ -187,7 +215,11 @@ LAM_VECTORISED static lam_status number_chunk(id_map *map, lam_chunk *chunk) {
     return LAM_OK;
   LAM_TRY(resize(map, FIRST_SLOT_BITS));
   LAM_TRY(number_hashed(map, chunk->seeds, NULL));
-  return map->is_full ? LAM_OK : number_hashed(map, values, chunk->indices);
+  bool has_categories = map->type->index_width && lam_is_byte_array(map->type) &&
+                        chunk->seeds.count > 0 && chunk->seeds.count < 1 << MOST_KNOWN_BITS;
+  return map->is_full
+             ? LAM_OK
+             : (has_categories ? number_categories : number_hashed)(map, values, chunk->indices);
 }
 
 lam_status lam_cpu_build_dictionaries(lam_encode_job *job, lam_error *error) {

@@ -1,13 +1,15 @@
-/* From Arrow arrays to levels and dense values, and the weights and fragments of their rows. */
+/* From Arrow arrays to levels and dense values. */
 #include "cpu/unpack.h"
 
-enum { WIDE_VALUE = 16, WEIGHED_ROWS_PER_TASK = 1 << 16 };
+enum { WIDE_VALUE = 16 };
 
 typedef struct shredding {
   lam_shredded *data;
   const lam_node *nodes;
   uint8_t *values;
-  int64_t entries; /* so far */
+  int64_t entries;        /* so far */
+  const lam_node *listed; /* the Arrow dictionary whose values `categories` has in dense form */
+  lam_buffer *categories;
 } shredding;
 
 LAM_SPECIALISED unsigned convert_of(int conversion, const uint8_t *restrict from, int width,
@@ -63,6 +65,30 @@ LAM_SPECIALISED lam_fault_kind list_strings_of(const lam_node *node, bool large,
   return sizes & ~(int64_t)INT32_MAX ? LAM_FAULT_TOO_LONG : LAM_FAULT_NONE;
 }
 
+LAM_SPECIALISED lam_fault_kind gather_categories_of(const shredding *work, const uint8_t *indices,
+                                                    int index_width, int64_t count, uint8_t *to) {
+  const lam_text *categories = (const void *)work->categories->data;
+  uint64_t most = lam_low_bits(index_width * LAM_BYTE_BITS - work->data->path.type.index_is_signed);
+  most = (uint64_t)lam_min((int64_t)most, work->listed->length - 1);
+  for (int64_t i = 0; i < count; i++) {
+    uint64_t index = lam_load(indices + i * index_width, index_width);
+    if (index > most)
+      return LAM_FAULT_INDEX;
+    ((lam_text *)(void *)to)[i] = categories[index];
+  }
+  return LAM_FAULT_NONE;
+}
+
+static lam_fault_kind gather_categories(const shredding *work, int64_t first, int64_t count,
+                                        uint8_t *to) {
+  int width = work->data->path.type.index_width;
+  const uint8_t *indices = work->nodes[work->data->path.depth - 1].values + first * width;
+  if (width == sizeof(uint32_t))
+    return gather_categories_of(work, indices, sizeof(uint32_t), count, to);
+  return width == 1 ? gather_categories_of(work, indices, 1, count, to)
+                    : gather_categories_of(work, indices, sizeof(uint16_t), count, to);
+}
+
 /* Gathers `count` values from consecutive positions. */
 LAM_VECTORISED static lam_fault_kind gather_run(shredding *work, int64_t first, int64_t count) {
   const lam_path *path = &work->data->path;
@@ -72,6 +98,8 @@ LAM_VECTORISED static lam_fault_kind gather_run(shredding *work, int64_t first, 
   uint8_t *to = work->values + values->count * width;
   lam_fault_kind fault = LAM_FAULT_NONE;
   values->count += count;
+  if (path->type.index_width)
+    return gather_categories(work, first, count, to);
   if (node->layout == LAM_LAYOUT_FIXED)
     return convert(&path->type, node->values + first * path->type.arrow_width, count, to);
   if (node->layout == LAM_LAYOUT_BYTES)
@@ -145,6 +173,7 @@ LAM_VECTORISED static bool shred_block(shredding *work, int64_t first, int64_t c
   uint8_t flags[LAM_BLOCK + LAM_UNPACK_SLACK];
   uint8_t *restrict definitions = data->definitions + work->entries;
   uint8_t most = path->most.valid;
+  bool has_nulls = false;
   int64_t position = first + lam_tail_offset(path, work->nodes), at = position;
   memset(definitions, most, (size_t)count);
   for (int32_t d = path->depth - 1; d >= path->tail; at -= work->nodes[d--].offset) {
@@ -154,6 +183,7 @@ LAM_VECTORISED static bool shred_block(shredding *work, int64_t first, int64_t c
       continue;
     if (!node->nullable)
       return false;
+    has_nulls = true;
     lam_bits_to_flags(node->validity, at, count, flags);
     for (int64_t i = 0; i < count; i++)
       definitions[i] = flags[i] ? definitions[i] : level;
@@ -167,7 +197,7 @@ LAM_VECTORISED static bool shred_block(shredding *work, int64_t first, int64_t c
   data->values = before;
   if (fault)
     return false;
-  int64_t kept = compact(values, flags, count, width), text_bytes = 0;
+  int64_t kept = has_nulls ? compact(values, flags, count, width) : count, text_bytes = 0;
   for (int64_t i = 0; i < kept && lam_is_byte_array(&path->type); i++)
     text_bytes += ((const lam_text *)(void *)values)[i].size;
   data->values.count += kept;
@@ -179,8 +209,9 @@ LAM_VECTORISED static bool shred_block(shredding *work, int64_t first, int64_t c
 static lam_fault_kind shred_elements(shredding *work, int64_t first, int64_t count) {
   const lam_path *path = &work->data->path;
   bool is_dense = lam_tail_is_dense(path, work->nodes);
-  bool by_blocks = !path->type.index_width && path->type.layout != LAM_LAYOUT_NULL &&
-                   path->type.layout != LAM_LAYOUT_BYTE_VIEWS;
+  bool by_blocks = path->type.index_width ? work->listed != NULL
+                                          : path->type.layout != LAM_LAYOUT_NULL &&
+                                                path->type.layout != LAM_LAYOUT_BYTE_VIEWS;
   lam_fault_kind fault = LAM_FAULT_NONE;
   for (int64_t step = 0; count > 0 && !fault; first += step, count -= step, work->entries += step) {
     step = is_dense ? count : lam_min(count, LAM_BLOCK);
@@ -221,78 +252,59 @@ static lam_fault_kind shred_lists(shredding *work, const lam_slice *slice) {
   return fault ? fault : shred_elements(work, first, waiting);
 }
 
-static lam_status make_room(lam_encode_job *job, lam_chunk *chunk, uint8_t **values,
-                            lam_error *error) {
+LAM_VECTORISED static lam_status make_room(lam_encode_job *job, lam_chunk *chunk, uint8_t **values,
+                                           lam_error *error) {
   lam_shredded *data = &chunk->data;
   for (const lam_slice *slice = chunk->slices;
-       data->path.tail && slice < chunk->slices + chunk->slice_count; slice++) {
-    for (int64_t row = 0; row < slice->rows; row++)
-      data->entries += lam_row_entries(&data->path, slice->nodes, slice->first_index + row);
-  }
+       data->path.tail && slice < chunk->slices + chunk->slice_count; slice++)
+    data->entries += lam_rows_entries(&data->path, slice->nodes, slice->first_index, slice->rows);
   LAM_TRY(lam_chunk_make_room(job, chunk, values, error));
   if (data->repetitions)
     memset(data->repetitions, data->path.most.repetition, (size_t)data->entries);
   return LAM_OK;
 }
 
-lam_status lam_cpu_shred(lam_encode_job *job, lam_error *error) {
-  for (lam_chunk *chunk = job->chunks; chunk < job->chunks + job->chunk_count; chunk++) {
-    shredding work = {.data = &chunk->data};
-    LAM_TRY(make_room(job, chunk, &work.values, error));
-    for (int64_t i = 0; work.values && i < chunk->slice_count; i++) {
-      const lam_slice *slice = &chunk->slices[i];
-      work.nodes = slice->nodes;
-      lam_fault_kind fault = chunk->data.path.tail
-                                 ? shred_lists(&work, slice)
-                                 : shred_elements(&work, slice->first_index, slice->rows);
-      LAM_TRY(lam_chunk_fault(chunk, fault, error));
-    }
+/* Lists a dictionary's strings once, if the slice is long enough to repay that. */
+static lam_status list_categories(shredding *work, const lam_slice *slice, lam_pool *pool,
+                                  lam_error *error) {
+  const lam_value_type *type = &work->data->path.type;
+  const lam_node *dictionary = &slice->nodes[lam_path_nodes(&work->data->path) - 1];
+  work->listed = NULL;
+  if (!type->index_width || type->index_width > sizeof(uint32_t) || !lam_is_byte_array(type) ||
+      dictionary->validity || dictionary->length == 0 || dictionary->length > slice->rows)
+    return LAM_OK;
+  LAM_TRY(lam_buffer_reserve(pool, &work->categories,
+                             dictionary->length * (int64_t)sizeof(lam_text), 0, error));
+  for (int64_t i = 0, bytes = 0; i < dictionary->length; i++) {
+    if (lam_gather_value(type, dictionary, dictionary->offset + i,
+                         work->categories->data + i * sizeof(lam_text), &bytes))
+      return LAM_OK;
+  }
+  work->listed = dictionary;
+  return LAM_OK;
+}
+
+static lam_status shred_chunk(lam_encode_job *job, lam_chunk *chunk, shredding *work,
+                              lam_error *error) {
+  LAM_TRY(make_room(job, chunk, &work->values, error));
+  for (int64_t i = 0; work->values && i < chunk->slice_count; i++) {
+    const lam_slice *slice = &chunk->slices[i];
+    work->nodes = slice->nodes;
+    LAM_TRY(list_categories(work, slice, job->context->host, error));
+    lam_fault_kind fault = chunk->data.path.tail
+                               ? shred_lists(work, slice)
+                               : shred_elements(work, slice->first_index, slice->rows);
+    LAM_TRY(lam_chunk_fault(chunk, fault, error));
   }
   return LAM_OK;
 }
 
-LAM_VECTORISED static void measure_chunk(const lam_chunk *chunk) {
-  const lam_shredded *data = &chunk->data;
-  const lam_text *texts = (const void *)data->values.data;
-  int64_t first = 0;
-  for (int64_t i = 0; i < chunk->fragment_count; i++) {
-    int64_t end = lam_entries_before(data, (i + 1) * chunk->fragment_rows), text_bytes = 0;
-    int64_t values = data->definitions ? lam_count_equal(data->definitions + first, end - first,
-                                                         data->path.most.valid)
-                                       : end - first;
-    for (int64_t j = 0; j < values && lam_is_byte_array(&data->path.type); j++)
-      text_bytes += texts++->size;
-    chunk->fragments[i] = (lam_fragment){(uint32_t)(end - first), (uint32_t)values, text_bytes};
-    first = end;
+lam_status lam_cpu_shred(lam_encode_job *job, lam_error *error) {
+  for (lam_chunk *chunk = job->chunks; chunk < job->chunks + job->chunk_count; chunk++) {
+    shredding work = {.data = &chunk->data};
+    lam_status status = shred_chunk(job, chunk, &work, error);
+    lam_buffer_release(work.categories);
+    LAM_TRY(status);
   }
-}
-
-lam_status lam_cpu_measure_fragments(lam_encode_job *job, lam_error *error) {
-  for (int64_t i = 0; i < job->chunk_count; i++) {
-    if (job->chunks[i].wants_measure)
-      measure_chunk(&job->chunks[i]);
-  }
-  return lam_context_check(job->context, error);
-}
-
-static int64_t steps_per_task(const lam_weigh_job *job) {
-  return lam_divide_up(WEIGHED_ROWS_PER_TASK, job->step);
-}
-
-static lam_status weigh_steps(void *state, int64_t index, lam_error *error) {
-  const lam_weigh_job *job = state;
-  int64_t first = index * steps_per_task(job);
-  int64_t end = lam_min(first + steps_per_task(job), lam_divide_up(job->rows, job->step));
-  for (int64_t column = 0; column < job->column_count; column++) {
-    for (int64_t i = first; i < end; i++)
-      job->weights[i] +=
-          lam_rows_weight(&job->paths[column], job->nodes[column], job->first_index + i * job->step,
-                          lam_min(job->step, job->rows - i * job->step));
-  }
-  return lam_context_check(job->context, error);
-}
-
-lam_status lam_cpu_weigh(lam_weigh_job *job, lam_error *error) {
-  int64_t tasks = lam_divide_up(lam_divide_up(job->rows, job->step), steps_per_task(job));
-  return lam_parallel_for(job->context, tasks, weigh_steps, job, error);
+  return LAM_OK;
 }

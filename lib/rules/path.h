@@ -38,7 +38,7 @@ typedef struct lam_slice {
   int64_t rows;
 } lam_slice;
 
-enum { LAM_VIEW_BYTES = 16, LAM_VIEW_INLINE_BYTES = 12, LAM_NESTED_ENTRY_WEIGHT = 8 };
+enum { LAM_VIEW_BYTES = 16, LAM_VIEW_INLINE_BYTES = 12 };
 
 LAM_RULE int32_t lam_path_nodes(const lam_path *path) {
   return path->depth + (path->type.index_width != 0);
@@ -230,61 +230,6 @@ LAM_RULE lam_stretch lam_walk_on(const lam_path *path, const lam_node *nodes, la
   }
   lam_stretch end = {-1, 0, 0, 0, LAM_FAULT_NONE};
   return end;
-}
-
-/* Weight is what row groups are limited by: about the bytes in memory, but a function of the
- * values alone, whatever lies under a null. Every entry has this much, and a byte array its size.
- */
-LAM_RULE int64_t lam_entry_weight(const lam_path *path) {
-  int64_t width = lam_max(path->type.physical_width, path->type.arrow_width);
-  return (lam_is_byte_array(&path->type) ? (int64_t)LAM_LENGTH_BYTES : lam_max(width, 1)) +
-         (path->tail ? LAM_NESTED_ENTRY_WEIGHT : 0);
-}
-
-LAM_RULE bool lam_weight_varies(const lam_path *path) {
-  return path->tail > 0 || lam_is_byte_array(&path->type);
-}
-
-LAM_RULE int64_t lam_elements_weight(const lam_path *path, const lam_node *nodes, int64_t first,
-                                     int64_t count) {
-  int64_t weight = count * lam_entry_weight(path);
-  const lam_node *last = &nodes[lam_path_nodes(path) - 1];
-  if (!lam_is_byte_array(&path->type))
-    return weight;
-  if (last->layout != LAM_LAYOUT_BYTE_VIEWS && lam_tail_is_dense(path, nodes)) {
-    first += lam_tail_offset(path, nodes);
-    return weight + lam_node_start(last, first + count) - lam_node_start(last, first);
-  }
-  for (int64_t index = first; index < first + count; index++) {
-    int64_t position = lam_resolve(path, nodes, index).position;
-    if (position >= 0)
-      weight += lam_node_text_size(last, position);
-  }
-  return weight;
-}
-
-LAM_RULE int64_t lam_rows_weight(const lam_path *path, const lam_node *nodes, int64_t first,
-                                 int64_t rows) {
-  if (path->tail == 0)
-    return lam_elements_weight(path, nodes, first, rows);
-  int64_t weight = 0;
-  lam_walk walk;
-  for (int64_t index = first; index < first + rows; index++) {
-    for (lam_stretch stretch = lam_walk_row(path, nodes, &walk, index); stretch.count;
-         stretch = lam_walk_on(path, nodes, &walk))
-      weight += stretch.first < 0 ? lam_entry_weight(path)
-                                  : lam_elements_weight(path, nodes, stretch.first, stretch.count);
-  }
-  return weight;
-}
-
-LAM_RULE int64_t lam_row_entries(const lam_path *path, const lam_node *nodes, int64_t index) {
-  int64_t entries = 0;
-  lam_walk walk;
-  for (lam_stretch stretch = lam_walk_row(path, nodes, &walk, index); stretch.count;
-       stretch = lam_walk_on(path, nodes, &walk))
-    entries += stretch.count;
-  return entries;
 }
 
 #endif

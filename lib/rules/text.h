@@ -4,7 +4,7 @@
 
 #include "rules/bits.h"
 
-enum { LAM_HEAD_BYTES = 4 };
+enum { LAM_HEAD_BYTES = 4, LAM_LONGEST_INLINE_COMPARISON = 48 };
 
 /* Nothing past a string's end is read, since it lies in the caller's memory. */
 typedef struct __attribute__((aligned(16))) lam_text {
@@ -47,6 +47,10 @@ LAM_RULE bool lam_text_equal(lam_text a, lam_text b) {
     return false;
   if (a.size <= LAM_HEAD_BYTES)
     return true;
+#ifndef __CUDA_ARCH__
+  if (a.size > LAM_LONGEST_INLINE_COMPARISON)
+    return memcmp(a.data, b.data, a.size) == 0;
+#endif
   for (uint32_t at = LAM_HEAD_BYTES; at + sizeof(uint64_t) < a.size; at += sizeof(uint64_t)) {
     if (lam_load64(a.data + at) != lam_load64(b.data + at))
       return false;

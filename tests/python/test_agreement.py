@@ -99,6 +99,43 @@ def test_row_groups_end_at_the_same_row_however_rows_arrive(backend, cpu, shape)
     assert pq.read_metadata(pa.BufferReader(data)).num_row_groups >= 4
 
 
+def hide(array, shown):
+    """Makes slots null, and leaves what they held in the buffers."""
+    buffers = [shown.buffers()[1], *array.buffers()[1 : array.type.num_buffers]]
+    children = [array.values] if pa.types.is_list(array.type) else None
+    return pa.Array.from_buffers(array.type, len(array), buffers, children=children)
+
+
+@pytest.mark.parametrize("shape", ["text", "lists", "lists of lists", "categories"])
+def test_what_lies_under_a_null_does_not_reach_the_file(backend, cpu, shape):
+    draw = np.random.default_rng(1)
+    shown = pa.array(draw.random(6000) < 0.8)
+    array = pa.array("x" * size for size in draw.integers(0, 60, 6000))
+    if shape == "categories":
+        indices = np.where(shown, draw.integers(0, 100, 6000), -7).astype("i1")
+        array = pa.DictionaryArray.from_arrays(hide(pa.array(indices), shown), array[:100])
+    else:
+        array = hide(array, shown)
+    for _ in range(shape.count("lists")):
+        offsets = np.sort(draw.integers(0, 6001, 6001)).astype("i4")
+        array = hide(pa.ListArray.from_arrays(offsets, array), shown)
+    clean = array.take(np.arange(6000))
+    options = {"compression": "none", "row_group_bytes": 20_000}
+    data = backend.write(pa.table({"value": array}), **options)
+    assert data == cpu.write(pa.table({"value": clean}), **options)
+    assert pyarrow_read(data)["value"].to_pylist() == array.to_pylist()
+    assert pq.read_metadata(pa.BufferReader(data)).num_row_groups >= 4
+
+
+@pytest.mark.parametrize("index", [-1, 100])
+def test_an_index_outside_an_arrow_dictionary_is_refused(backend, index):
+    indices = pa.array([1] * 500 + [index], pa.int8())
+    words = pa.array(map(str, range(200 if index < 0 else 100)))
+    table = pa.table({"word": pa.DictionaryArray.from_arrays(indices, words, safe=False)})
+    with pytest.raises(ValueError, match="outside the dictionary"):
+        backend.write(table)
+
+
 def test_a_conversion_of_many_row_groups_stays_within_its_memory(backend, tmp_path):
     rows, limit = (100_000, 16 << 20) if backend.name == "emulator" else (4_000_000, 32 << 20)
     numbers = pa.array(np.random.default_rng(0).integers(0, 1 << 60, rows))
