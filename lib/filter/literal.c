@@ -128,6 +128,17 @@ static bool to_integer(const conversion *work, int32_t scale) {
   return true;
 }
 
+/* Adding a large number leaves no bits below the step between two float16s. */
+static double nearest_half(double value) {
+  const double greatest = 65504, steps_in_binade = 0x1p11, no_fraction = 0x1.8p52;
+  if (!(fabs(value) <= greatest))
+    return value;
+  double step = 0x1p-24;
+  while (step * steps_in_binade <= fabs(value))
+    step *= 2;
+  return value + step * no_fraction - step * no_fraction;
+}
+
 static bool to_real(const conversion *work) {
   const lam_operand *literal = work->literal;
   double value = literal->kind == LAM_OPERAND_INTEGER ? (double)literal->integer : literal->real;
@@ -142,8 +153,10 @@ static bool to_real(const conversion *work) {
       return false;
   }
   /* 0.1 means the column's own 0.1. */
-  if (work->field->type.arrow_width <= (int32_t)sizeof(float) && isfinite((float)value))
+  if (work->field->type.arrow_width == sizeof(float) && isfinite((float)value))
     value = (float)value;
+  if (work->field->type.arrow_width == sizeof(uint16_t))
+    value = nearest_half(value);
   work->scalar->words[0] = lam_real_key(value);
   return true;
 }

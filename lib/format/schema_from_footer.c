@@ -183,6 +183,8 @@ static lam_status build_value(builder *from, lam_field *field, int depth) {
                     LAM_MAX_DEPTH);
   const lam_schema_element *element = field->element = from->next++;
   LAM_TRY(lam_arena_copy_text(from->arena, element->name, &field->name, from->error));
+  if ((int64_t)strlen(field->name) < element->name.size)
+    field->refusal = "has a zero byte in its name, where Arrow would cut it";
   lam_logical_type logical;
   enum lam_logical member = lam_annotation_read(element, &logical);
   LAM_TRY(note_annotation(from, &logical, field));

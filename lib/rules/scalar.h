@@ -118,8 +118,8 @@ LAM_RULE uint32_t lam_next_character(lam_text text, uint32_t at, bool is_text) {
 
 /* The next place where a pattern could start to match, or the text's size. It looks for both ends
  * of the pattern's first plain bytes, a word of places at a time. */
-LAM_RULE uint32_t lam_find_start(lam_text text, uint32_t at, const uint16_t *pattern,
-                                 int64_t count) {
+LAM_RULE uint32_t lam_skip_to_match(lam_text text, uint32_t at, const uint16_t *pattern,
+                                    int64_t count) {
   const uint64_t ones = UINT64_MAX / UINT8_MAX;
   if (pattern[0] >= LAM_LIKE_ANY_RUN)
     return at;
@@ -167,7 +167,7 @@ LAM_RULE bool lam_like(lam_text text, const uint16_t *pattern, int64_t count, bo
       return false;
     if ((step = retry_step) == count)
       return true;
-    at = retry_at = lam_find_start(text, at, pattern + step, count - step);
+    at = retry_at = lam_skip_to_match(text, at, pattern + step, count - step);
   }
   while (step < count && pattern[step] == LAM_LIKE_ANY_RUN)
     step++;

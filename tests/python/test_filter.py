@@ -116,6 +116,15 @@ def fetched(backend, data, **options):
     return sum(map(len, batches)), batches.stats.bytes_fetched
 
 
+@pytest.mark.parametrize("kind", ["float16", "float32"])
+@pytest.mark.parametrize("literal", ["0.1", "-1234.56", "1e-7", "2049", "65000"])
+def test_a_number_means_the_nearest_that_a_narrow_float_holds(backend, kind, literal):
+    nearest = np.array(float(literal), kind)
+    values = np.nextafter(nearest, np.array([-np.inf, nearest, np.inf], kind))
+    data = pyarrow_write(pa.table({"x": values, "row": range(3)}))
+    assert backend.read(data, filter=f"x = {literal}")["row"].to_pylist() == [1]
+
+
 def test_a_narrow_filter_on_a_sorted_column_fetches_few_bytes(backend, cpu):
     rows = 200_000
     table = pa.table({"key": np.arange(rows), "value": np.random.default_rng(0).random(rows)})

@@ -118,6 +118,14 @@ def test_a_reference_into_its_own_file_is_read_but_not_moved_to_another(cpu):
     assert cpu.read(converted(cpu, bytes(file), columns="a.size"))["a"][0].as_py() == {"size": 1}
 
 
+@pytest.mark.parametrize("values", [[1], [[1]], [{"member": 1}]])
+def test_a_name_with_a_zero_byte_is_refused_rather_than_cut(cpu, values):
+    data = pyarrow_write(pa.table({"a\0b": values, "other": [2]}))
+    with pytest.raises(cpu.module.UnsupportedError, match="zero byte in its name"):
+        cpu.read(data)
+    assert cpu.read(data, columns="other").to_pydict() == {"other": [2]}
+
+
 def test_part_of_a_variant_is_a_plain_struct(cpu):
     file = raw.File(pyarrow_write(pa.table({"a": VARIANT}), store_schema=False))
     file.footer[raw.SCHEMA][1][raw.LOGICAL_TYPE] = {16: {}}
