@@ -11,6 +11,7 @@
 enum {
   BUDGET_SHARE = 8,        /* a batch is planned to take this part of the budget at most */
   GUESSED_WORD_BYTES = 16, /* of a dictionary's strings, where the footer does not say */
+  RENUMBERING_COST = 8,    /* times its dictionary, for a column that is read as one */
   GPU_WINDOW = 10,
   GPU_LEAST_BATCHES = 10,
   MOST_PIECES = 1 << 18,
@@ -191,6 +192,20 @@ static batch_sizes sizes_for_gpu(const lam_reader *reader, double total) {
   return sizes;
 }
 
+/* Every batch decodes the dictionaries of its row group, however few rows it has. */
+static double dictionary_bytes(const lam_group_plan *group) {
+  double bytes = 0;
+  for (int64_t i = 0; i < group->input->leaf_count; i++) {
+    const lam_chunk_plan *plan = &group->chunks[i];
+    const lam_column_metadata *meta = &plan->chunk.meta_data;
+    double stored = (double)meta->data_page_offset - (double)plan->range.offset;
+    double ratio = (double)meta->total_uncompressed_size / (double)lam_max(plan->range.size, 1);
+    bytes +=
+        stored * (1 + ratio * (group->input->leaves[i]->type.index_width ? RENUMBERING_COST : 1));
+  }
+  return bytes > 1 ? bytes : 1;
+}
+
 /* Takes the loaded row group as typical of the input. A core decodes one column of a batch, so
  * there must be enough batches for the largest column to occupy them all, and they shrink toward
  * the end so that the cores finish together, unless each split costs a pass to count rows. */
@@ -214,6 +229,7 @@ static batch_sizes choose_sizes(const lam_reader *reader) {
   sizes.join = lam_min(sizes.join, sizes.split);
   int64_t typical = lam_min(lam_max(group->bytes, sizes.join), sizes.split);
   sizes.window = lam_max(lam_min(sizes.window, reader->budget / (2 * typical)), 1);
+  sizes.window = clamp((double)reader->budget / 2 / dictionary_bytes(group), 1, sizes.window);
   if (reader->is_tight || threads == 1)
     sizes.window = 1;
   return sizes;

@@ -171,6 +171,14 @@ def test_threads_do_not_each_fetch_the_same_huge_page(cpu):
     assert batches.stats.bytes_fetched < 1.01 * len(data)
 
 
+def test_reading_ahead_leaves_room_beside_large_dictionaries(cpu):
+    texts = pa.array(np.arange(1_000_000) % 20_000).cast("string").dictionary_encode()
+    data = pyarrow_write(pa.table({"text": texts}), row_group_size=20_000, data_page_size=8192)
+    options = {"device": "cpu", "threads": 16, "memory": 16 * MEBIBYTE}
+    assert sum(len(batch) for batch in cpu.module.scan(data, **options)) == len(texts)
+    assert cpu.module.memory_usage(**options).peak_host_bytes < options["memory"] / 2
+
+
 def test_a_row_that_cannot_fit_names_the_option(backend, tmp_path):
     pq.write_table(repeated_texts(1, 8 * MEBIBYTE), tmp_path / "in.parquet", store_schema=False)
     assert "--memory" in backend.fail("cat", tmp_path / "in.parquet", "--memory", "4MiB")
