@@ -1,5 +1,6 @@
 /* Stages a folder, and replaces an old one only if that holds nothing but a data set. */
 #include "dataset/folder.h"
+#include "core/permissions.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { NEW_FOLDER_MODE = 0777, PERMISSION_BITS = 07777 };
+enum { NEW_FOLDER_MODE = 0777 };
 
 typedef lam_status (*visitor)(const FTSENT *entry, lam_error *error);
 
@@ -150,10 +151,11 @@ lam_status lam_folder_commit(lam_folder *folder, lam_error *error) {
     LAM_TRY(walk(fresh, sync_entry, error));
   LAM_TRY(check_old(folder, &old, error));
   if (old.st_mode) {
-    /* The new folder is open to no one whom the old one kept out. */
-    bool same_group =
-        chown(fresh, old.st_uid, old.st_gid) == 0 || chown(fresh, (uid_t)-1, old.st_gid) == 0;
-    chmod(fresh, old.st_mode & PERMISSION_BITS & ~(same_group ? 0 : (mode_t)S_IRWXG));
+    int descriptor = open(fresh, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+      return LAM_FAIL_SYSTEM(error, errno, "%s: cannot create the folder", folder->path);
+    lam_copy_permissions(folder->path, &old, descriptor);
+    close(descriptor);
   }
   /* A plain rename replaces only an empty folder. */
   int number = old.st_mode && folder->options.overwrite ? replace(folder, fresh, aside)

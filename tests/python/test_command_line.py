@@ -136,6 +136,21 @@ def test_a_replaced_file_is_open_to_the_same_people(cpu, source, tmp_path):
     assert plain.stat().st_mode & 0o777 == 0o640
 
 
+def test_a_replaced_folder_is_open_to_the_same_people(cpu, source, tmp_path):
+    folder = tmp_path / "parts"
+    folder.mkdir()
+    names = ["system.posix_acl_access", "system.posix_acl_default"]
+    try:
+        for name in names:
+            os.setxattr(folder, name, access_list(4001))
+    except OSError:
+        pytest.skip("the file system has no access lists")
+    folder.chmod(0o760)
+    before = [os.getxattr(folder, name) for name in names]
+    cpu.run("convert", source, "-o", folder, "--file-bytes=1MB", "--overwrite")
+    assert [os.getxattr(folder, name) for name in names] == before
+
+
 def test_a_file_can_be_converted_onto_itself(cpu, source):
     cpu.run("convert", source, source, "-o", source, "--overwrite", "--row-group-rows", 100)
     assert_same(pyarrow_read(source), pa.concat_tables([TABLE, TABLE]))
