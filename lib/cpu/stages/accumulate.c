@@ -1,7 +1,9 @@
 /* Adds a window's terms to states. Each thread merges its rows in a table of its own first.
  *
  * The table has a place for each of the first groups, which are likely the common ones. The others
- * share a few places, where each sends the last to the state. */
+ * share a few places, where each sends the last to the state. That takes atomic operations, so
+ * where there are many groups and enough jobs, each job gets one thread, and its state as the
+ * table. */
 #include "cpu/stages/stages.h"
 
 enum {
@@ -13,6 +15,7 @@ enum {
   BLOCK_TILES = 4,
   FEW_GROUPS = 1 << 10,
   PARTS_PER_THREAD = 4,
+  IDLE_THREADS_PER_JOB = 1, /* that cost less than atomic operations */
   AHEAD = 24
 };
 
@@ -26,8 +29,8 @@ typedef struct accumulation {
 } accumulation;
 
 typedef struct part_table {
-  uint64_t *words; /* the shared places come last */
-  int64_t *overflows;
+  uint64_t *words;    /* the shared places come last */
+  int64_t *overflows; /* NULL: the sums wrap */
   uint32_t own_groups;
   uint32_t *guests; /* the group in each shared place */
 } part_table;
@@ -50,7 +53,8 @@ LAM_SPECIALISED void add_term(const lam_accumulate_job *job, const terms *from, 
   if (from->term == LAM_TERM_INTEGER &&
       __builtin_expect(term.overflows ||
                            __builtin_add_overflow((int64_t)*word, (int64_t)term.word, &sum),
-                       false))
+                       false) &&
+      table.overflows)
     table.overflows[place] += term.overflows + lam_overflow_of(*word, term.word);
   *word = lam_merge(lam_merging_of(from->term), (lam_total){*word, 0}, term).word;
 }
@@ -170,6 +174,22 @@ static lam_status add_part(void *state, int64_t index, lam_error *error) {
   return LAM_OK;
 }
 
+static lam_status add_whole_job(void *state, int64_t index, lam_error *error) {
+  (void)error;
+  const lam_accumulate_job *job = &((const accumulation *)state)->jobs[index];
+  part_table table = {job->words, (int64_t *)job->overflows, (uint32_t)job->group_count, NULL};
+  add_tiles(job, table, 0, job->window.tiles);
+  return LAM_OK;
+}
+
+/* A merge adds the overflows of partial sums in a job of their own, which follows the sums'. */
+static bool share_a_state(const lam_accumulate_job *jobs, int32_t count) {
+  for (int32_t job = 1; job < count; job++)
+    if (jobs[job].words == jobs[job - 1].overflows)
+      return true;
+  return false;
+}
+
 lam_status lam_cpu_accumulate(lam_ops *ops, const lam_accumulate_job *jobs, int32_t count,
                               lam_error *error) {
   int64_t tiles = jobs->window.tiles, groups = jobs->group_count;
@@ -181,6 +201,9 @@ lam_status lam_cpu_accumulate(lam_ops *ops, const lam_accumulate_job *jobs, int3
   int64_t rows = jobs->window.rows / lam_max(parts, 1);
   int64_t worth = groups <= lam_min(rows, MOST_OWN_GROUPS) ? groups : rows / ROWS_PER_COMMON_GROUP;
   work.own_groups = (uint32_t)lam_min(lam_min(worth, MOST_OWN_GROUPS), groups);
+  if (worth < groups && count * (1 + IDLE_THREADS_PER_JOB) >= ops->context->threads &&
+      !share_a_state(jobs, count))
+    return lam_parallel_for(ops->context, count, add_whole_job, &work, error);
   if ((groups + SHARED_PLACES) * count <= lam_min(rows, CACHED_TOTALS))
     work.part_jobs = count;
   return lam_parallel_for(ops->context, parts * (count / work.part_jobs), add_part, &work, error);

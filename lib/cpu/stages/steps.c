@@ -23,10 +23,14 @@ LAM_SPECIALISED void prefetch_probe(const lam_map_step *step, int form, int64_t 
     uint64_t next = LAM_ATOMIC_LOAD(&step->slots[lam_next_slot(step, probe.place)]);
     slot = lam_slot_has_tag(slot, form, probe.tag) ? slot : next;
     int64_t id = lam_slot_reference(slot, form);
-    if (!lam_slot_has_tag(slot, form, probe.tag) || id >= step->count)
+    if (slot == LAM_EMPTY_SLOT || !lam_slot_has_tag(slot, form, probe.tag) ||
+        (form == LAM_KEY_SPAN && id >= step->count))
       continue;
-    if (stretch == 2 || form != LAM_KEY_SPAN) {
-      __builtin_prefetch(&step->owned[id * lam_key_words(step, form)]);
+    if (form != LAM_KEY_SPAN) {
+      __builtin_prefetch(lam_map_words(step, form, id));
+      __builtin_prefetch(lam_map_words(step, form, id) + lam_key_words(step, form) - 1);
+    } else if (stretch == 2) {
+      __builtin_prefetch(&step->owned[id]);
     } else if (!step->width) {
       __builtin_prefetch(step->owned[id].record);
       __builtin_prefetch((const uint8_t *)(step->owned[id].record + 1) +
