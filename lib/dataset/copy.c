@@ -1,5 +1,6 @@
 /* Copies values into a builder, widening them where its type is wider. */
 #include "dataset/join.h"
+#include "rules/bits.h"
 #include "text/read/numbers.h"
 #include "text/scalars.h"
 
@@ -116,26 +117,51 @@ static lam_status add_fixed_rows(lam_builder *builder, const uint8_t *from, cons
   return LAM_OK;
 }
 
+/* Marks the nulls among the `count` values that were just added. */
+static lam_status copy_nulls(lam_builder *builder, const uint8_t *validity, int64_t first,
+                             const int64_t *rows, int64_t count, lam_error *error) {
+  LAM_TRY(lam_builder_extend_validity(builder, builder->length, error));
+  uint8_t *bits = builder->validity.data;
+  int64_t nulls = 0;
+  for (int64_t index = 0, to = builder->length - count; index < count; index++, to++) {
+    unsigned is_null = !lam_bit(validity, first + (rows ? rows[index] : index));
+    bits[to / CHAR_BIT] &= (uint8_t) ~(is_null << to % CHAR_BIT);
+    nulls += is_null;
+  }
+  builder->null_count += nulls;
+  return LAM_OK;
+}
+
+static lam_span text_at(const struct ArrowArray *array, int64_t index) {
+  const int32_t *ends = (const int32_t *)array->buffers[LAM_PART_VALUES] + array->offset + index;
+  return (lam_span){(const uint8_t *)array->buffers[LAM_PART_BYTES] + ends[0], ends[1] - ends[0]};
+}
+
 lam_status lam_builder_add_rows(lam_builder *builder, const lam_column *column,
                                 const struct ArrowArray *array, int64_t first, const int64_t *rows,
                                 int64_t count, lam_error *error) {
-  bool is_dense = count > 0 && array->null_count == 0 && !array->dictionary;
   const uint8_t *values =
       array->n_buffers > LAM_PART_VALUES ? array->buffers[LAM_PART_VALUES] : NULL;
-  if (is_dense && column->layout == LAM_LAYOUT_FIXED &&
-      is_stored_alike(&column->type, &builder->column->type))
-    return add_fixed_rows(builder, values + (array->offset + first) * column->type.width, rows,
-                          count, error);
-  is_dense = is_dense && column->layout == LAM_LAYOUT_BYTES && array->buffers[LAM_PART_BYTES];
+  int64_t start = array->offset + first;
+  if (count > 0 && !array->dictionary && column->layout == LAM_LAYOUT_FIXED &&
+      is_stored_alike(&column->type, &builder->column->type)) {
+    const uint8_t *validity = array->null_count ? array->buffers[LAM_PART_VALIDITY] : NULL;
+    LAM_TRY(add_fixed_rows(builder, values + start * column->type.width, rows, count, error));
+    return validity ? copy_nulls(builder, validity, start, rows, count, error) : LAM_OK;
+  }
+  const struct ArrowArray *texts = array->dictionary ? array->dictionary : array;
+  bool is_dense = column->layout == LAM_LAYOUT_BYTES && array->null_count == 0 &&
+                  texts->null_count == 0 && texts->buffers[LAM_PART_BYTES];
+  int32_t width = column->index.width;
   for (int64_t index = 0; index < count; index++) {
     int64_t row = first + (rows ? rows[index] : index);
     if (!is_dense) {
       LAM_TRY(lam_builder_add_cell(builder, lam_cell_at(column, array, row), error));
       continue;
     }
-    const int32_t *ends = (const int32_t *)values + array->offset + row;
-    const uint8_t *bytes = array->buffers[LAM_PART_BYTES];
-    LAM_TRY(lam_builder_add_bytes(builder, (lam_span){bytes + ends[0], ends[1] - ends[0]}, error));
+    if (width)
+      row = lam_load_integer(values + (array->offset + row) * width, width, true);
+    LAM_TRY(lam_builder_add_bytes(builder, text_at(texts, row), error));
   }
   return LAM_OK;
 }

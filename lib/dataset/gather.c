@@ -2,11 +2,14 @@
  * enough; when memory runs short, the partitions that hold most finish their files. */
 #include "dataset/join.h"
 #include "dataset/split.h"
+#include "rules/stages/items.h"
+#include "text/scalars.h"
 #include "text/values.h"
 
 enum {
   MOST_PARTITIONS = 100000,
   FIRST_STEP_ROWS = 16,
+  RECENT_KEYS = 4096,
   STEPS_PER_PIECE = 4,
   ROOM_PER_COLUMN = 1024
 };
@@ -146,14 +149,57 @@ static lam_status copy_column(void *state, int64_t index, lam_error *error) {
                               part->count, error);
 }
 
+/* Mixes a key into the codes of the step's rows. Returns whether unequal keys add unequal numbers.
+ */
+static bool add_to_codes(const lam_splitting *work, int64_t key, int64_t count, uint64_t *codes) {
+  const lam_column *column = &work->input_columns.children[work->keys[key]];
+  const struct ArrowArray *array = work->batch->children[work->keys[key]];
+  int32_t width = column->index.width                  ? column->index.width
+                  : column->layout == LAM_LAYOUT_FIXED ? column->type.width
+                                                       : 0;
+  bool is_word = width > 0 && width <= LAM_WORD && array->null_count == 0;
+  for (int64_t index = 0, row = work->first_row; index < count; index++, row++) {
+    uint64_t code;
+    if (is_word) {
+      const uint8_t *values = array->buffers[LAM_PART_VALUES];
+      code = (uint64_t)lam_load_integer(values + (array->offset + row) * width, width, true);
+    } else {
+      lam_cell cell = key_at(work, key, row);
+      code = cell.is_null ? 0 : lam_span_hash(lam_cell_bytes(cell), lam_alone());
+    }
+    codes[index] = (codes[index] + code) * LAM_GOLDEN_RATIO;
+  }
+  return is_word;
+}
+
+/* Spelling a path is slow, so rows take their partition from an earlier one with the same keys. */
+static lam_status number_rows(lam_splitting *work, int64_t count, lam_error *error) {
+  int32_t recent[RECENT_KEYS] = {0}; /* indexes in the step, from 1 */
+  int64_t key_count = work->parts.options.partition_by.count;
+  uint64_t *codes = memset(work->order, 0, (size_t)count * sizeof *codes);
+  bool are_exact = key_count <= 1;
+  for (int64_t key = 0; key < key_count; key++)
+    are_exact &= add_to_codes(work, key, count, codes);
+  for (int64_t index = 0; index < count; index++) {
+    int32_t *place = &recent[lam_scale(codes[index], RECENT_KEYS)];
+    int64_t other = *place - 1, row = work->first_row + index;
+    if (other >= 0 && codes[other] == codes[index] &&
+        (are_exact || has_same_keys(work, row, work->first_row + other))) {
+      work->numbers[index] = work->numbers[other];
+    } else {
+      LAM_TRY(lam_split_find(work, row, &work->numbers[index], error));
+      *place = (int32_t)index + 1;
+    }
+  }
+  return LAM_OK;
+}
+
 /* Sorts the step's rows by partition, and lists the partitions in `touched`. */
 static lam_status sort_rows(lam_splitting *work, int64_t count, int64_t *touched,
                             lam_error *error) {
-  for (int64_t index = 0, number = 0; index < count; index++) {
-    int64_t row = work->first_row + index;
-    if (index == 0 || !has_same_keys(work, row, row - 1))
-      LAM_TRY(lam_split_find(work, row, &number, error));
-    work->numbers[index] = number;
+  LAM_TRY(number_rows(work, count, error));
+  for (int64_t index = 0; index < count; index++) {
+    int64_t number = work->numbers[index];
     if (lam_split_partition(work, number)->count++ == 0)
       work->touched[(*touched)++] = number;
   }

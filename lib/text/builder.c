@@ -78,9 +78,13 @@ static lam_status add_blanks(lam_builder *builder, int64_t count, lam_error *err
   return LAM_OK;
 }
 
+lam_status lam_builder_extend_validity(lam_builder *builder, int64_t length, lam_error *error) {
+  return fill(&builder->validity, UCHAR_MAX, lam_divide_up(length, CHAR_BIT), error);
+}
+
 lam_status lam_builder_add_nulls(lam_builder *builder, int64_t count, lam_error *error) {
   int64_t end = builder->length + count;
-  LAM_TRY(fill(&builder->validity, UCHAR_MAX, lam_divide_up(end, CHAR_BIT), error));
+  LAM_TRY(lam_builder_extend_validity(builder, end, error));
   for (int64_t row = builder->length, step; row < end; row += step) {
     step = lam_min(CHAR_BIT - row % CHAR_BIT, end - row);
     builder->validity.data[row / CHAR_BIT] &= (uint8_t) ~(((1U << step) - 1) << row % CHAR_BIT);
@@ -123,7 +127,7 @@ lam_status lam_builder_finish(lam_builder *builder, lam_arena *arena, lam_array 
     return LAM_OK;
   array->part_count = 1;
   if (builder->null_count > 0) {
-    LAM_TRY(fill(&builder->validity, UCHAR_MAX, lam_divide_up(builder->length, CHAR_BIT), error));
+    LAM_TRY(lam_builder_extend_validity(builder, builder->length, error));
     LAM_TRY(move_part(&builder->validity, array->parts, error));
   }
   if (column->layout == LAM_LAYOUT_BITS)

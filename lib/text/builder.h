@@ -33,6 +33,9 @@ lam_status lam_builder_expect(lam_builder *builder, int64_t done, int64_t total,
 
 int64_t lam_builder_bytes(const lam_builder *builder);
 
+/* Makes the validity bits reach `length` values. Those that are new say that there is a value. */
+lam_status lam_builder_extend_validity(lam_builder *builder, int64_t length, lam_error *error);
+
 /* `count` is at least 1. */
 lam_status lam_builder_add_nulls(lam_builder *builder, int64_t count, lam_error *error);
 

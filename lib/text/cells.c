@@ -2,9 +2,9 @@
 #include "text/cells.h"
 #include "format/annotation.h"
 #include "format/key_values.h"
+#include "rules/bits.h"
 #include "text/scalars.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,15 +75,11 @@ void lam_column_clear(lam_column *column) {
   *column = (lam_column){0};
 }
 
-static bool bit_at(const uint8_t *bits, int64_t position) {
-  return (bits[position / CHAR_BIT] >> (position % CHAR_BIT)) & 1;
-}
-
 static lam_cell plain_cell(const lam_column *column, const struct ArrowArray *array,
                            int64_t index) {
   lam_cell cell = {column, array, array->offset + index, column->layout == LAM_LAYOUT_NULL};
   if (!cell.is_null && array->buffers[VALIDITY_BUFFER])
-    cell.is_null = !bit_at(array->buffers[VALIDITY_BUFFER], cell.position);
+    cell.is_null = !lam_bit(array->buffers[VALIDITY_BUFFER], cell.position);
   return cell;
 }
 
@@ -142,7 +138,7 @@ lam_span lam_cell_bytes(lam_cell cell) {
   int64_t size;
   switch (cell.column->layout) {
   case LAM_LAYOUT_BITS:
-    return (lam_span){&truths[bit_at(cell.array->buffers[VALUES_BUFFER], cell.position)], 1};
+    return (lam_span){&truths[lam_bit(cell.array->buffers[VALUES_BUFFER], cell.position)], 1};
   case LAM_LAYOUT_FIXED:
     return (lam_span){slot(cell, VALUES_BUFFER, cell.column->type.width), cell.column->type.width};
   case LAM_LAYOUT_BYTE_VIEWS:

@@ -28,6 +28,8 @@ static inline int64_t lam_load_integer(const uint8_t *value, int32_t width, bool
     memcpy(&narrow, value, sizeof narrow);
     return is_unsigned ? (int64_t)(uint32_t)narrow : narrow;
   }
+  if (width == 1)
+    return is_unsigned ? (int64_t)*value : (int8_t)*value;
   int64_t extended = !is_unsigned && (int8_t)value[width - 1] < 0 ? -1 : 0;
   memcpy(&extended, value, (size_t)width);
   return extended;

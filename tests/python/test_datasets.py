@@ -91,6 +91,24 @@ def test_file_bytes_cuts_the_batches_of_a_reader(backend, tmp_path, options):
     assert backend.read(tmp_path / "out").equals(table)
 
 
+@pytest.mark.parametrize("by", [["small"], ["category"], ["gaps"], ["wide"], ["small", "category"]])
+def test_scattered_rows_reach_their_partitions(cpu, tmp_path, by):
+    random = np.random.default_rng(0)
+    numbers, nulls = random.integers(-3, 4, 5003), random.random(5003) < 0.2
+    words = pa.array(["a", "", "a longer text", "d"])
+    columns = {
+        "n": range(len(numbers)),
+        "small": pa.array(numbers, pa.int8()),
+        "category": pa.DictionaryArray.from_arrays(random.integers(0, 4, 5003, "i1"), words),
+        "gaps": pa.array(numbers, mask=nulls),
+        "wide": pa.array(numbers << 40),
+        "real": pa.array(numbers / 4, mask=nulls[::-1].copy()),
+    }
+    table = pa.table(columns).slice(3)
+    cpu.write_to(table, tmp_path / "out", partition_by=by)
+    assert cpu.read(tmp_path / "out").sort_by("n").to_pylist() == table.to_pylist()
+
+
 def test_many_partitions_fit_in_little_memory(cpu, tmp_path):
     table = pa.table({"n": range(300000), "key": np.arange(300000) % 100})
     cpu.write_to(table, tmp_path / "out", partition_by="key", memory="32MiB")
