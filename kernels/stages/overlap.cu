@@ -22,7 +22,7 @@ struct overlap_round {
 
 LAM_KERNEL(STAGE_THREADS) add_pieces(overlap_round round) {
   for (int64_t piece = thread_in_grid(); piece < round.pieces; piece += threads_in_grid()) {
-    int64_t index = owner_of(round.first_pieces, round.count, piece);
+    int64_t index = lam_find_start(round.first_pieces, LAM_WORD, round.count, piece);
     lam_overlap overlap = round.tasks[index].overlap;
     overlap.slots = in_device_memory(overlap.slots);
     int64_t first = (piece - round.first_pieces[index]) * PIECE_BYTES;

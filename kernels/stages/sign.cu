@@ -24,7 +24,7 @@ LAM_KERNEL(STAGE_THREADS) bin_shingles(signing work) {
   __shared__ uint32_t all_bins[STAGE_WARPS][LAM_BINS];
   uint32_t *bins = all_bins[warp_in_block()];
   for (int64_t tile = warp_in_grid(); tile < work.tiles; tile += warps_in_grid()) {
-    int64_t item = owner_of(work.first_tiles, work.job.count, tile);
+    int64_t item = lam_find_start(work.first_tiles, LAM_WORD, work.job.count, tile);
     lam_span text = lam_signed_text(&work.job, item);
     text.data = in_device_memory(text.data);
     uint32_t tile_start = (uint32_t)(tile - work.first_tiles[item]) * TILE_BYTES;

@@ -2,6 +2,7 @@
 #ifndef LAM_RULES_STAGES_CELLS_H
 #define LAM_RULES_STAGES_CELLS_H
 
+#include "core/search.h"
 #include "rules/stages/items.h"
 
 /* Some rows of one leaf. */
@@ -78,13 +79,7 @@ typedef struct lam_window_tile {
 } lam_window_tile;
 
 LAM_RULE lam_window_tile lam_tile_of_window(const lam_window *window, int64_t index) {
-  int64_t low = 0;
-  for (int64_t high = window->segment_count; high - low > 1;) {
-    int64_t middle = (low + high) / 2;
-    bool is_before = window->segments[middle].first_tile <= index;
-    low = is_before ? middle : low;
-    high = is_before ? high : middle;
-  }
+  int64_t low = LAM_FIND_START(window->segments, window->segment_count, first_tile, index);
   const lam_segment *segment = &window->segments[low];
   int64_t first = (index - segment->first_tile) * LAM_WINDOW_TILE_ROWS;
   int64_t row = segment->first_row + first;

@@ -1,6 +1,7 @@
 /* The steps that find dedup's links. Texts stay with their parts, and only the earlier text of a
  * candidate travels, once for each part that needs it. A step numbers those beside its own rows,
  * and then works as one machine does. */
+#include "core/search.h"
 #include "stages/partitions/work.h"
 
 static const lam_word_table keys_table = {2, {{"key", "l"}, {"row", "l"}}, NULL};
@@ -87,19 +88,6 @@ lam_status lam_pair_rows(lam_work_state *work) {
                           (lam_field_step[]){LAM_VALUE_FIELD, LAM_KEY_FIELD});
 }
 
-/* The place of the last of the ascending numbers that is at most `number`, or else 0. */
-static int64_t find_last(const int64_t *numbers, int64_t count, int64_t number) {
-  int64_t low = 0;
-  for (int64_t high = count - 1; low < high;) {
-    int64_t middle = high - (high - low) / 2;
-    if (numbers[middle] <= number)
-      low = middle;
-    else
-      high = middle - 1;
-  }
-  return low;
-}
-
 /* Of candidate `i`: the end in the part, and the other. */
 static lam_status find_ends(const lam_work_state *work, const lam_words *rows, int64_t i,
                             int64_t *own, int64_t *other) {
@@ -116,9 +104,10 @@ static lam_status add_requests(lam_work_state *work, const lam_words *rows) {
   for (int64_t i = 0, own, other; i < rows->count; i++) {
     LAM_TRY(find_ends(work, rows, i, &own, &other));
     if (!lam_is_own(work, other))
-      lam_pairs_add(
-          &requests,
-          find_last(job->starts, job->part_count, other) << LAM_HALF_BITS | (own - job->first), 0);
+      lam_pairs_add(&requests,
+                    lam_find_start(job->starts, LAM_WORD, job->part_count, other) << LAM_HALF_BITS |
+                        (own - job->first),
+                    0);
   }
   return lam_sorter_add_host(work->sorters, requests);
 }
@@ -214,8 +203,8 @@ static lam_status load_others(lam_work_state *work, lam_column_store *store) {
 static uint64_t to_local(const lam_work_state *work, int64_t row) {
   return (uint64_t)(lam_is_own(work, row)
                         ? work->own_base + row - work->job->first
-                        : work->sent_base +
-                              find_last((const void *)work->list.data, count_others(work), row));
+                        : work->sent_base + lam_find_start((const void *)work->list.data, LAM_WORD,
+                                                           count_others(work), row));
 }
 
 static int64_t to_global(const lam_work_state *work, uint64_t local) {
