@@ -118,17 +118,24 @@ static lam_status open_members(lam_dataset *dataset, lam_error *error) {
   return LAM_OK;
 }
 
-static bool has_column(const struct ArrowSchema *schema, lam_span name) {
-  for (int64_t index = 0; index < schema->n_children; index++)
-    if (lam_span_is(name, schema->children[index]->name))
-      return true;
-  return false;
+static void mark_given_types(const lam_settings *settings, const struct ArrowSchema *schema,
+                             bool *is_used) {
+  for (int64_t index = 0; index < schema->n_children; index++) {
+    const lam_given_type *given =
+        lam_given_type_of(settings, lam_span_of(schema->children[index]->name));
+    if (given)
+      is_used[given - settings->types] = true;
+  }
 }
 
-static lam_status check_given_types(const lam_dataset *dataset, lam_error *error) {
+static lam_status check_given_types(lam_dataset *dataset, lam_error *error) {
+  bool *is_used;
+  LAM_TRY(LAM_NEW(&dataset->arena, is_used, dataset->settings.type_count, error));
+  mark_given_types(&dataset->settings, &dataset->text.schema, is_used);
+  mark_given_types(&dataset->settings, &dataset->partition_schema, is_used);
   for (int64_t index = 0; index < dataset->settings.type_count; index++) {
     lam_span name = dataset->settings.types[index].name;
-    if (!has_column(&dataset->text.schema, name) && !has_column(&dataset->partition_schema, name))
+    if (!is_used[index])
       return LAM_FAIL(error, LAM_ERROR_ARGUMENT,
                       "--types: no text input or partition has a column \"%.*s\"", (int)name.size,
                       (const char *)name.data);
@@ -137,7 +144,6 @@ static lam_status check_given_types(const lam_dataset *dataset, lam_error *error
 }
 
 static lam_status find_types(lam_dataset *dataset, bool may_guess, lam_error *error) {
-
   if (dataset->text.files)
     LAM_TRY(lam_text_table_survey(&dataset->text, may_guess, error));
   LAM_TRY(lam_output_flush(dataset->options.notes, error));

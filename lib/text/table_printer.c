@@ -1,5 +1,6 @@
 /* Lays out rows in aligned columns. */
 #include "text/table_printer.h"
+#include "core/context.h"
 #include "core/utf8.h"
 #include "text/values.h"
 
@@ -82,9 +83,13 @@ static void put_header(lam_printer *printer, const struct ArrowArray *batch, int
   }
 }
 
+void lam_printer_count_memory(lam_printer *printer, lam_context *context) {
+  printer->out.pool = printer->plain.pool = printer->visible.pool = context->host;
+}
+
 lam_status lam_printer_start(lam_printer *printer, const struct ArrowSchema *schema,
                              lam_error *error) {
-  printer->plain.pool = printer->visible.pool = printer->out.pool;
+
   printer->widths = calloc((size_t)schema->n_children + 1, sizeof *printer->widths);
   return printer->widths ? lam_column_from_schema(schema, &printer->root, error)
                          : LAM_FAIL_MEMORY(error);

@@ -16,6 +16,9 @@ typedef struct lam_printer {
   lam_output plain, visible;
 } lam_printer;
 
+/* Call it first. The printer's text then counts against the context's limit. */
+void lam_printer_count_memory(lam_printer *printer, lam_context *context);
+
 /* The schema must outlive the printer. Clear the printer also after a failure. */
 lam_status lam_printer_start(lam_printer *printer, const struct ArrowSchema *schema,
                              lam_error *error);

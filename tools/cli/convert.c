@@ -115,6 +115,7 @@ static lam_status cat(job *work, lam_error *error) {
   lam_printer printer = {.out.sink = standard_output(),
                          .is_terminal = isatty(STDOUT_FILENO),
                          .has_color = wants_color()};
+  lam_printer_count_memory(&printer, work->context);
   lam_batch_sink sink = {&printer, open_table, write_table, .finish = finish_table};
   lam_status status = move_rows(work, &sink, false, error);
   work->written.bytes = printer.out.written;
