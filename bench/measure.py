@@ -89,6 +89,8 @@ def check_equal(actual: pa.Table, expected: pa.Table) -> None:
     def compare(place: tuple[int, int]) -> None:
         column, first = place
         wanted = expected.column(column).slice(first, step)
+        if pa.types.is_dictionary(wanted.type):
+            wanted = wanted.cast(wanted.type.value_type)
         if not actual.column(column).slice(first, step).cast(wanted.type).equals(wanted):
             raise AssertionError(f"column {expected.column_names[column]} differs")
 
