@@ -135,7 +135,7 @@ static lam_status check_given_types(lam_dataset *dataset, lam_error *error) {
   mark_given_types(&dataset->settings, &dataset->partition_schema, is_used);
   for (int64_t index = 0; index < dataset->settings.type_count; index++) {
     lam_span name = dataset->settings.types[index].name;
-    if (!is_used[index])
+    if (!is_used[lam_given_type_of(&dataset->settings, name) - dataset->settings.types])
       return LAM_FAIL(error, LAM_ERROR_ARGUMENT,
                       "--types: no text input or partition has a column \"%.*s\"", (int)name.size,
                       (const char *)name.data);
