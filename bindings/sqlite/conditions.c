@@ -10,7 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { DECIMAL = 10, HEXADECIMAL = 16, MASK_BITS = 64, UUID_CHARACTERS = 36, MOST_RANGES = 64 };
+enum { DECIMAL = 10, HEXADECIMAL = 16, MASK_BITS = 64, MOST_RANGES = 64 };
 enum { IS_NULL = LAM_GREATER_OR_EQUAL + 1, IS_NOT_NULL };
 enum { CONSTANT = 'c', VARIABLE = 'v', LIST = 'l' };
 enum { FIRST_DAY_OF_YEAR_10000 = 2932897 };
@@ -104,7 +104,8 @@ static bool make_exact(const value_type *type, sqlite3_value *value, lam_operand
   const void *bytes = given == SQLITE_TEXT ? sqlite3_value_text(value) : sqlite3_value_blob(value);
   *operand =
       (lam_operand){LAM_OPERAND_TEXT, bytes ? bytes : "", .size = sqlite3_value_bytes(value)};
-  return given == SQLITE_TEXT || operand->size != UUID_CHARACTERS;
+  /* A filter would take a value of another length for the spelling of a UUID. */
+  return type->layout != LAYOUT_FIXED || operand->size == type->width;
 }
 
 static lam_filter *near_number(const value_type *type, int comparison, double number) {

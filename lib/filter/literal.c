@@ -1,6 +1,9 @@
 /* A filter's literals as values of a column's type, with nothing rounded in silence. */
 #include "filter/bind.h"
+#include "format/annotation.h"
+#include "format/key_values.h"
 
+#include <ctype.h>
 #include <float.h>
 #include <inttypes.h>
 #include <locale.h>
@@ -15,9 +18,7 @@ enum {
   HEXADECIMAL = 16,
   LIMBS = 2 * LAM_SCALAR_WORDS + 1,
   LARGEST_EXPONENT = 100000,
-  NUMBER_BYTES = 64,
-  UUID_BYTES = 16,
-  UUID_CHARACTERS = 36
+  NUMBER_BYTES = 64
 };
 
 /* The whole part of a number's size, and what was lost. */
@@ -211,23 +212,33 @@ static bool to_instant(const conversion *work, const char **hint) {
   return true;
 }
 
-static bool parse_uuid(const char *text, uint8_t *bytes) {
-  for (int i = 0; i < UUID_BYTES; i++, text += 2) {
-    text += *text == '-';
-    if (strspn(text, "0123456789abcdefABCDEF") < 2)
+/* Pairs of hexadecimal digits, perhaps with hyphens between them and braces around. */
+static bool parse_uuid(lam_span text, uint8_t *bytes) {
+  bool has_braces = text.size > 1 && text.data[0] == '{' && text.data[text.size - 1] == '}';
+  const char *at = (const char *)text.data + has_braces;
+  const char *end = (const char *)text.data + text.size - has_braces;
+  for (int i = 0; i < LAM_UUID_BYTES; i++, at += 2) {
+    at += at < end && *at == '-';
+    if (end - at < 2 || !isxdigit((uint8_t)at[0]) || !isxdigit((uint8_t)at[1]))
       return false;
-    bytes[i] = (uint8_t)strtol((char[]){text[0], text[1], '\0'}, NULL, HEXADECIMAL);
+    bytes[i] = (uint8_t)strtol((char[]){at[0], at[1], '\0'}, NULL, HEXADECIMAL);
   }
-  return !*text;
+  return at == end;
 }
 
 static lam_status to_bytes(const conversion *work, lam_arena *arena, lam_error *error) {
-  const lam_operand *literal = work->literal;
-  uint8_t uuid[UUID_BYTES];
-  lam_span bytes = {(const uint8_t *)literal->text, literal->size};
-  if (work->field->type.arrow_width == UUID_BYTES && bytes.size == UUID_CHARACTERS &&
-      parse_uuid(literal->text, uuid))
-    bytes = (lam_span){uuid, UUID_BYTES};
+  const lam_field *field = work->field;
+  uint8_t uuid[LAM_UUID_BYTES];
+  lam_span bytes = {(const uint8_t *)work->literal->text, work->literal->size};
+  if (field->arrow.kind == LAM_ARROW_FIXED_BINARY && field->arrow.width == LAM_UUID_BYTES &&
+      bytes.size != LAM_UUID_BYTES) {
+    if (parse_uuid(bytes, uuid))
+      bytes = (lam_span){uuid, LAM_UUID_BYTES};
+    else if (lam_has_extension(&field->metadata, LAM_EXTENSION_UUID))
+      return LAM_FAIL(error, LAM_ERROR_ARGUMENT,
+                      "the value %.*s does not suit column \"%s\" (UUID)",
+                      (int)lam_min(bytes.size, NUMBER_BYTES), work->literal->text, field->path);
+  }
   const char *copy = NULL;
   LAM_TRY(lam_arena_copy_text(arena, bytes, &copy, error));
   work->scalar->text = lam_text_of((const uint8_t *)copy, (uint32_t)bytes.size);

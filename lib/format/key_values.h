@@ -34,6 +34,11 @@ static inline bool lam_span_is(lam_span span, const char *text) {
 /* The value of the first pair with this key, or NULL. */
 const lam_span *lam_key_values_find(const lam_key_values *pairs, const char *key);
 
+static inline bool lam_has_extension(const lam_key_values *pairs, const char *name) {
+  const lam_span *found = lam_key_values_find(pairs, LAM_KEY_EXTENSION_NAME);
+  return found && lam_span_is(*found, name);
+}
+
 /* These leave the items that `pairs` had as they are, since lists share them. */
 lam_status lam_key_values_set(lam_key_values *pairs, const char *key, lam_span value,
                               lam_arena *arena, lam_error *error);

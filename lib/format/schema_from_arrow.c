@@ -40,15 +40,11 @@ static void choose_physical(const lam_arrow_type *type, lam_schema_element *elem
     element->type = width <= (int32_t)sizeof(int32_t) ? LAM_INT32 : LAM_INT64;
 }
 
-static bool is_extension(const lam_field *field, const char *name) {
-  const lam_span *found = lam_key_values_find(&field->metadata, LAM_KEY_EXTENSION_NAME);
-  return found && lam_span_is(*found, name);
-}
-
 static enum lam_logical choose_logical(const lam_field *field) {
   const lam_arrow_type *type = &field->arrow;
   if (lam_arrow_type_is_text(type))
-    return is_extension(field, LAM_EXTENSION_JSON) ? LAM_LOGICAL_JSON : LAM_LOGICAL_STRING;
+    return lam_has_extension(&field->metadata, LAM_EXTENSION_JSON) ? LAM_LOGICAL_JSON
+                                                                   : LAM_LOGICAL_STRING;
   if (lam_field_is_list(field))
     return type->kind == LAM_ARROW_MAP ? LAM_LOGICAL_MAP : LAM_LOGICAL_LIST;
   switch (type->kind) {
@@ -68,11 +64,12 @@ static enum lam_logical choose_logical(const lam_field *field) {
   case LAM_ARROW_TIMESTAMP:
     return LAM_LOGICAL_TIMESTAMP;
   case LAM_ARROW_FIXED_BINARY:
-    return type->width == LAM_UUID_BYTES && is_extension(field, LAM_EXTENSION_UUID)
+    return type->width == LAM_UUID_BYTES && lam_has_extension(&field->metadata, LAM_EXTENSION_UUID)
                ? LAM_LOGICAL_UUID
                : LAM_LOGICAL_NONE;
   case LAM_ARROW_STRUCT:
-    return is_extension(field, LAM_EXTENSION_VARIANT) ? LAM_LOGICAL_VARIANT : LAM_LOGICAL_NONE;
+    return lam_has_extension(&field->metadata, LAM_EXTENSION_VARIANT) ? LAM_LOGICAL_VARIANT
+                                                                      : LAM_LOGICAL_NONE;
   default:
     return LAM_LOGICAL_NONE;
   }

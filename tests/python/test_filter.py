@@ -4,6 +4,7 @@ import datetime
 import math
 import random
 import re
+import uuid
 from decimal import Decimal
 
 import numpy as np
@@ -47,6 +48,16 @@ CONDITIONS = [
     "point.x <= 3 AND point.x IS NOT NULL",
     "point IS NULL",
     "row < 0",
+    "small IN (1000, 2.5)",
+    "small NOT IN (1000, 2.5)",
+    "name LIKE NULL",
+    "name < point.y",
+    "NOT (name >= point.y)",
+    "row > point.x",
+    "point.x = length(items)",
+    "length(name) != length(items)",
+    "real = real",
+    "price <= price",
 ]
 
 
@@ -97,6 +108,49 @@ def test_a_filter_keeps_the_rows_that_duckdb_keeps(backend, duckdb, table, data,
     actual = backend.read(data, columns=columns, filter=condition, row_number="at")
     assert actual["at"].to_pylist() == rows.to_pylist()
     assert_same(actual.select(columns), table.select(columns).take(rows))
+
+
+def test_values_of_fixed_length_are_compared_as_bytes(backend, cpu):
+    ids = [uuid.UUID(int=number * 0xAB << 100 | number) for number in range(9)]
+    table = pa.table(
+        {
+            "n": range(len(ids)),
+            "id": pa.array([one.bytes for one in ids], pa.uuid()),
+            "code": pa.array([f"a{number}z".encode() for number in range(9)], pa.binary(3)),
+            "half": np.array([np.nan, np.inf, -np.inf, *range(6)], "f2"),
+        }
+    )
+    data = cpu.write(table, bloom=["id"])
+    for condition, rows in {
+        f"id = '{ids[3]}'": [3],
+        f"id > '{ids[6].hex.upper()}'": [7, 8],
+        f"id IN ('{{{ids[1]}}}', '{ids[2].hex}')": [1, 2],
+        "code LIKE '_4%'": [4],
+        "code < 'a2'": [0, 1],
+        "length(code) = 3 AND n < 2": [0, 1],
+        "half > 4": [0, 1, 8],
+        "half < 0": [2],
+    }.items():
+        assert backend.read(data, filter=condition)["n"].to_pylist() == rows, condition
+    with pytest.raises(ValueError, match="UUID"):
+        backend.read(data, filter=f"id = '{str(ids[3])[:-1]}'")
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("length(row) = 1", "has no length"),
+        ("items = 1", "is nested"),
+        ("row = name", "differ in type"),
+        ("row LIKE 'a'", "needs strings"),
+        ("name LIKE 'a!' ESCAPE '!'", "ends with its escape"),
+        ("(" * 201 + "row = 1" + ")" * 201, "200"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_test_that_cannot_be_made_is_explained(cpu, data, condition, message):
+    with pytest.raises(ValueError, match=message):
+        cpu.read(data, filter=condition)
 
 
 def test_like_agrees_with_regular_expressions(backend, cpu):
