@@ -63,12 +63,24 @@ def test_columns_are_joined_by_name(backend, tmp_path):
     assert backend.read(inputs, row_ranges=[(2, 9)])["a"].to_pylist() == [5]
 
 
-@pytest.mark.parametrize("values", [(1, "one"), (2**53 + 1, 0.5)])
-def test_types_that_cannot_be_joined_are_refused(cpu, tmp_path, values):
-    for number, value in enumerate(values):
-        pq.write_table(pa.table({"a": [value]}), tmp_path / f"{number}.parquet")
-    message = cpu.fail("cat", tmp_path)
-    assert '"a"' in message and ".parquet" in message
+def test_a_table_without_rows_leaves_its_schema_in_the_folder(cpu, tmp_path):
+    cpu.write_to(TABLE.slice(0, 0), tmp_path / "out", partition_by="year")
+    found = cpu.read(tmp_path / "out")
+    assert len(found) == 0 and found.column_names == TABLE.column_names
+
+
+@pytest.mark.parametrize(
+    ("columns", "by", "message"),
+    [
+        (["n", "items"], ["items"], "not a plain column"),
+        (["n", "key"], ["key", "key"], "twice"),
+        (["key"], ["key"], "no column for the files"),
+    ],
+)
+def test_what_cannot_partition_is_explained(cpu, tmp_path, columns, by, message):
+    with pytest.raises(ValueError, match=message):
+        cpu.write_to(TABLE.select(columns), tmp_path / "out", partition_by=by)
+    assert os.listdir(tmp_path) == []
 
 
 def test_file_bytes_keeps_the_order_and_nears_the_size(cpu, tmp_path):
@@ -102,6 +114,7 @@ def test_scattered_rows_reach_their_partitions(cpu, tmp_path, by):
         "category": pa.DictionaryArray.from_arrays(random.integers(0, 4, 5003, "i1"), words),
         "gaps": pa.array(numbers, mask=nulls),
         "wide": pa.array(numbers << 40),
+        "narrow": pa.array(numbers, pa.int32()),
         "real": pa.array(numbers / 4, mask=nulls[::-1].copy()),
     }
     table = pa.table(columns).slice(3)

@@ -254,6 +254,16 @@ def test_new_keys_may_come_late_among_known_ones(cpu, duckdb, width):
     assert_same(groupby(cpu, table, list(columns), agg, memory="256MiB"), expected)
 
 
+def test_the_first_null_may_come_after_the_groups_are_known(backend, duckdb):
+    numbers = np.arange(600_000 if backend.name != "emulator" else 60_000) % 5003
+    late = np.arange(len(numbers)) >= len(numbers) - 3000
+    columns = {"k": pa.array(numbers, mask=late & (numbers % 2 == 0))}
+    columns["v"] = pa.array(numbers * 3, mask=late & (numbers % 3 == 0))
+    table, agg = pa.table(columns), ["max(v)", "count(v)", "sum(v)"]
+    found = groupby(backend, parquet(table), ["k"], agg, memory="16MiB")
+    assert_same(found, by_duckdb(duckdb, table, ["k"], agg))
+
+
 def test_nans_are_one_key_and_so_are_zeros_and_nulls(backend):
     other_nan = np.array([0xFFF0_0000_0000_0001], np.uint64).view(float)[0]
     table = pa.table({"k": [-0.0, math.nan, None, 0.0, other_nan, None, 1.0]})

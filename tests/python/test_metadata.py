@@ -133,6 +133,14 @@ def test_part_of_a_variant_is_a_plain_struct(cpu):
     assert raw.LOGICAL_TYPE not in part.footer[raw.SCHEMA][1]
 
 
+def test_pandas_metadata_follows_names_that_json_escapes(cpu):
+    pandas = pytest.importorskip("pandas")
+    names = ['"quoted"\t\\', "\U0001f600"]
+    frame = pandas.DataFrame({name: pandas.array([1, None], "Int16") for name in [*names, "gone"]})
+    found = cpu.read(pyarrow_write(pa.Table.from_pandas(frame)), columns=names)
+    assert [column["field_name"] for column in found.schema.pandas_metadata["columns"]] == names
+
+
 def test_pandas_gets_the_right_frame_after_a_selection(cpu):
     pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame(

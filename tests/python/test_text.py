@@ -6,7 +6,7 @@ import io
 import json
 import random
 import subprocess
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
@@ -52,6 +52,54 @@ def test_flat_values_survive_text(backend, tmp_path, name):
     pq.write_table(FLAT, tmp_path / "in.parquet")
     backend.run("convert", tmp_path / "in.parquet", "-o", tmp_path / name)
     assert backend.read(tmp_path / name).to_pylist() == FLAT.to_pylist()
+
+
+@pytest.mark.parametrize("offset", ["+05:30", "-0800", "+01", "-00:45", "Z"])
+def test_an_offset_is_taken_from_the_clock(load, offset):
+    text = f"2024-03-01T00:15:00{offset}"
+    assert load(f"at\n{text}\n")["at"].to_pylist() == [datetime.fromisoformat(text)]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["2024-03-01T00:15:00+24:00"],
+        ["2024-03-01T00:15:00+01:60"],
+        ["2024-03-01T00:15:00+01:00", "2024-03-01T00:15:00"],
+    ],
+)
+def test_moments_without_one_meaning_stay_text(load, texts):
+    assert load("\n".join(["at", *texts]))["at"].to_pylist() == texts
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_durations_survive_text(cpu, tmp_path, unit):
+    table = pa.table({"d": pa.array([0, -1, 1500, None, 2**63 - 1, -(2**63)], pa.duration(unit))})
+    cpu.write_to(table, tmp_path / "a.csv")
+    assert cpu.read(tmp_path / "a.csv", types=f"d:duration[{unit}]").equals(table)
+
+
+def test_a_duration_finer_than_its_unit_is_refused(load):
+    assert load("d\nPT2S\n", "--types=d:duration[s]")["d"].to_pylist() == [timedelta(seconds=2)]
+    assert load("d\nPT2.5S\n", "--types=d:duration[s]") is None and "PT2.5S" in load.notes
+
+
+def test_long_dates_print_as_days(cpu, tmp_path):
+    days = [date(1969, 12, 31), date(2024, 2, 29)]
+    cpu.write_to(pa.table({"day": pa.array(days, pa.date64())}), tmp_path / "a.csv")
+    assert cpu.read(tmp_path / "a.csv")["day"].to_pylist() == days
+
+
+def test_rows_with_keys_of_their_own_become_one_map(load):
+    rows = [{f"key {number}": number, "all": -1} for number in range(1200)]
+    table = load("\n".join(map(json.dumps, rows)), name="in.jsonl")
+    assert [dict(pairs) for pairs in table["record"].to_pylist()] == rows
+
+
+@pytest.mark.parametrize(("field", "cause"), [('"1,5"', "decimal"), ('"1,234,567"', "thousands")])
+def test_commas_between_commas_stay_text_with_a_message(load, field, cause):
+    assert load(f"a,b\n1,{field}\n")["b"].to_pylist() == [field.strip('"')]
+    assert cause in load.notes
 
 
 @pytest.mark.parametrize("values", [["a", None, "", " ", "b;c"], [1, None, 2]])

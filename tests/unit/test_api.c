@@ -323,6 +323,42 @@ START_TEST(a_batch_outlives_its_reader_its_file_and_its_context) {
 }
 END_TEST
 
+START_TEST(a_table_hands_out_a_column_as_one_array) {
+  lam_context *context = open_context(_i, (lam_context_options){0});
+  lam_memory_output output = {0};
+  lam_sink sink;
+  lam_source source;
+  lam_file *file;
+  lam_reader *reader;
+  lam_table *table;
+  ASSERT_OK(lam_sink_to_memory(&output, &sink, &error));
+  ASSERT_OK(write_table(context, &sink));
+  lam_source_from_memory(output.bytes, output.size, &source);
+  ASSERT_OK(lam_file_open(context, &source, &file, &error));
+  ck_assert_int_eq(lam_file_bytes(file), output.size);
+  lam_reader_options options = {.host_output = true, .batch_rows = GROUP_ROWS / 2};
+  ASSERT_OK(lam_reader_open(context, &file, 1, &options, &reader, &error));
+  ASSERT_OK(lam_table_read(reader, &table, &error));
+  struct ArrowSchema found;
+  struct ArrowDeviceArray column, none;
+  ASSERT_OK(lam_table_schema(table, &found, &error));
+  ASSERT_OK(lam_table_column(table, 0, &column, &error));
+  ck_assert_int_eq(lam_table_column(table, 1, &none, &error), LAM_ERROR_UNSUPPORTED);
+  ck_assert_int_eq(lam_table_column(table, 2, &none, &error), LAM_ERROR_ARGUMENT);
+  ck_assert_int_eq(lam_table_batch(table, -1, &none, &error), LAM_ERROR_ARGUMENT);
+  lam_table_release(table);
+  ck_assert_str_eq(found.children[1]->name, "text");
+  ck_assert_int_eq(column.array.length, ROWS);
+  ck_assert_mem_eq(column.array.buffers[1], numbers, sizeof numbers);
+  found.release(&found);
+  column.array.release(&column.array);
+  lam_reader_close(reader);
+  lam_file_release(file);
+  lam_context_release(context);
+  free(output.bytes);
+}
+END_TEST
+
 int main(void) {
   fill_table();
   int devices = lam_device_count() > 0 ? LAM_DEVICE_CUDA + 1 : LAM_DEVICE_CPU + 1;
@@ -334,5 +370,6 @@ int main(void) {
   tcase_add_loop_test(tests, an_executor_may_run_its_tasks_after_everything_is_closed, 0, devices);
   tcase_add_loop_test(tests, cancelling_stops_work_until_it_is_resumed, 0, devices);
   tcase_add_loop_test(tests, a_batch_outlives_its_reader_its_file_and_its_context, 0, devices);
+  tcase_add_loop_test(tests, a_table_hands_out_a_column_as_one_array, 0, devices);
   return run_case("api", tests);
 }
