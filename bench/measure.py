@@ -89,9 +89,11 @@ def check_equal(actual: pa.Table, expected: pa.Table) -> None:
     def compare(place: tuple[int, int]) -> None:
         column, first = place
         wanted = expected.column(column).slice(first, step)
+        found = actual.column(column).slice(first, step)
         if pa.types.is_dictionary(wanted.type):
+            found = found.cast(pa.dictionary(pa.int64(), wanted.type.value_type))
             wanted = wanted.cast(wanted.type.value_type)
-        if not actual.column(column).slice(first, step).cast(wanted.type).equals(wanted):
+        if not found.cast(wanted.type).equals(wanted):
             raise AssertionError(f"column {expected.column_names[column]} differs")
 
     rows = range(0, expected.num_rows, step)
