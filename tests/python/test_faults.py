@@ -6,6 +6,7 @@ is thinned out to 60 of them.
 """
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -116,11 +117,15 @@ class Sweep:
 
     @staticmethod
     def rows(files):
-        """A writer that is refused memory may cut its pages elsewhere."""
-        return {
-            name: pq.read_table(pa.py_buffer(data)) if name.endswith(".parquet") else data
-            for name, data in files.items()
-        }
+        """A writer that is refused memory may cut its pages, and so a folder's parts, elsewhere."""
+        found = {}
+        for name, data in sorted(files.items()):
+            if name.endswith(".parquet"):
+                rows = pq.read_table(pa.py_buffer(data)).to_pylist()
+                found.setdefault(re.sub(r"part-\d+", "part", name), []).extend(rows)
+            else:
+                found[name] = data
+        return found
 
 
 @pytest.mark.parametrize("command", COMMANDS)
