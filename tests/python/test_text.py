@@ -84,6 +84,12 @@ def test_a_duration_finer_than_its_unit_is_refused(load):
     assert load("d\nPT2.5S\n", "--types=d:duration[s]") is None and "PT2.5S" in load.notes
 
 
+def test_text_that_starts_like_pzstd_is_still_text(load):
+    assert load("P*M\x18 and a longer name\n1\n").to_pydict() == {"P*M\x18 and a longer name": [1]}
+    frame = pa.compress(CLEAN.encode(), "zstd", asbytes=True)
+    assert load(b"P*M\x18\4\0\0\0" + len(frame).to_bytes(4, "little") + frame).to_pylist() == ROWS
+
+
 def test_long_dates_print_as_days(cpu, tmp_path):
     days = [date(1969, 12, 31), date(2024, 2, 29)]
     cpu.write_to(pa.table({"day": pa.array(days, pa.date64())}), tmp_path / "a.csv")

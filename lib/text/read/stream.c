@@ -10,7 +10,7 @@
 #include <zstd.h>
 
 enum { STEP_BYTES = 1 << 16, MAGIC_BYTES = 4, NOT_UTF8 = 0xff, MOST_GROWTH = 16 };
-enum { GZIP_WINDOW = MAX_WBITS + 16 };
+enum { GZIP_WINDOW = MAX_WBITS + 16, PZSTD_HEADER_BYTES = 12 };
 
 /* Bytes that one layer has read and the next has not used. */
 typedef struct waiting {
@@ -135,14 +135,21 @@ static lam_status read_converted(lam_text_stream *stream, uint8_t *to, int64_t s
   return LAM_OK;
 }
 
+/* The start of pzstd's header could be text, unlike that of the frame after it. */
+static bool is_zstd(lam_span start) {
+  if (lam_span_starts_with(start, "P*M\x18") && start.size >= PZSTD_HEADER_BYTES)
+    start = (lam_span){start.data + PZSTD_HEADER_BYTES, start.size - PZSTD_HEADER_BYTES};
+  return lam_span_starts_with(start, "\x28\xb5\x2f\xfd");
+}
+
 static lam_status start_decompressor(lam_text_stream *stream, lam_error *error) {
-  LAM_TRY(top_up(stream, &stream->stored, read_stored, MAGIC_BYTES, error));
+  LAM_TRY(top_up(stream, &stream->stored, read_stored, PZSTD_HEADER_BYTES + MAGIC_BYTES, error));
   lam_span start = unused(&stream->stored);
   if (lam_span_starts_with(start, "\x1f\x8b"))
     return (stream->is_gzip = inflateInit2(&stream->gzip, GZIP_WINDOW) == Z_OK)
                ? LAM_OK
                : LAM_FAIL_MEMORY(error);
-  if (lam_span_starts_with(start, "\x28\xb5\x2f\xfd") || lam_span_starts_with(start, "P*M\x18"))
+  if (is_zstd(start))
     return (stream->zstd = ZSTD_createDStream()) ? LAM_OK : LAM_FAIL_MEMORY(error);
   return LAM_OK;
 }
