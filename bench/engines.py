@@ -62,7 +62,9 @@ def write_polars(table: Any, path: Path, codec: str, threads: int) -> None:
 
 
 def write_duckdb(table: Any, path: Path, codec: Any, threads: int) -> None:
-    duckdb_connection(threads).from_arrow(table).write_parquet(str(path), compression=codec)
+    """Files are made side by side, and a connection takes one call at a time."""
+    with duckdb_connection(threads).cursor() as cursor:
+        cursor.from_arrow(table).write_parquet(str(path), compression=codec)
 
 
 def write_libcudf(table: Any, path: Path, codec: str, threads: int) -> None:
