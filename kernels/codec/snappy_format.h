@@ -8,15 +8,13 @@
 #define LAM_CODEC_SNAPPY_FORMAT_H
 
 #include "codec/element.h"
+#include "format/snappy_tags.h"
 
 struct snappy_format {
-  enum { LITERAL, NEAR_COPY, COPY, FAR_COPY, KINDS };
   enum {
-    LONGEST_TAG_LITERAL = 60,
-    SHORTEST_NEAR_COPY = 4,
-    NEAR_LENGTHS = 8,
+    KINDS = 1 << LAM_SNAPPY_KIND_BITS,
+    NEAR_LENGTHS = 1 << LAM_SNAPPY_NEAR_LENGTH_BITS,
     NEAR_OFFSETS = 2048,
-    LONGEST_COPY = 64,
     VARINT_BITS = 7,
     VARINT_MORE = 1 << VARINT_BITS,
     LONGEST_VARINT = 5
@@ -34,35 +32,35 @@ struct snappy_format {
   }
 
   FORMAT_FUNCTION uint32_t offset_bytes(uint32_t kind) {
-    return kind + (kind == FAR_COPY);
+    return kind + (kind == LAM_SNAPPY_FAR_COPY);
   }
 
   FORMAT_FUNCTION uint32_t quick_size(const uint8_t *bytes) {
     uint32_t kind = bytes[0] % KINDS;
     uint32_t length = bytes[0] / KINDS + 1;
-    uint32_t literal_size = length <= LONGEST_TAG_LITERAL ? 1 + length : 0;
-    return kind == LITERAL ? literal_size : 1 + offset_bytes(kind);
+    uint32_t literal_size = length <= LAM_SNAPPY_LONGEST_TAG_LITERAL ? 1 + length : 0;
+    return kind == LAM_SNAPPY_LITERAL ? literal_size : 1 + offset_bytes(kind);
   }
 
   FORMAT_FUNCTION element read(const element_stream &input, uint32_t at) {
     uint32_t tag = input.bytes[at++];
     uint32_t kind = tag % KINDS;
     uint32_t length = tag / KINDS + 1;
-    if (kind == LITERAL && length > LONGEST_TAG_LITERAL) {
-      uint32_t count = length - LONGEST_TAG_LITERAL;
+    if (kind == LAM_SNAPPY_LITERAL && length > LAM_SNAPPY_LONGEST_TAG_LITERAL) {
+      uint32_t count = length - LAM_SNAPPY_LONGEST_TAG_LITERAL;
       length = min(low_bytes(load_word(input.bytes + at), count), input.size) + 1;
       at += count;
     }
-    uint32_t size = kind == LITERAL ? length : offset_bytes(kind);
+    uint32_t size = kind == LAM_SNAPPY_LITERAL ? length : offset_bytes(kind);
     bool fits = at <= input.size && size <= input.size - at;
     element found = {fits ? at + size : NOWHERE, at, length, 0, 0};
-    if (kind != LITERAL) {
+    if (kind != LAM_SNAPPY_LITERAL) {
       found.literal_length = 0;
       found.match_length = length;
       found.offset = low_bytes(load_word(input.bytes + at), size);
     }
-    if (kind == NEAR_COPY) {
-      found.match_length = tag / KINDS % NEAR_LENGTHS + SHORTEST_NEAR_COPY;
+    if (kind == LAM_SNAPPY_NEAR_COPY) {
+      found.match_length = tag / KINDS % NEAR_LENGTHS + LAM_SNAPPY_LEAST_NEAR_LENGTH;
       found.offset |= tag / KINDS / NEAR_LENGTHS << BYTE_BITS;
     }
     return found;
@@ -73,7 +71,7 @@ struct snappy_format {
     if (found.match_length == 0)
       return before.literal_length == 0;
     return found.offset > 0 && found.offset <= UINT16_MAX &&
-           found.match_length >= SHORTEST_NEAR_COPY;
+           found.match_length >= LAM_SNAPPY_LEAST_NEAR_LENGTH;
   }
 
   FORMAT_FUNCTION uint32_t write_preamble(uint8_t *to, uint32_t length) {
@@ -85,48 +83,50 @@ struct snappy_format {
   }
 
   FORMAT_FUNCTION uint32_t literal_header_size(uint32_t length) {
-    return length <= LONGEST_TAG_LITERAL ? length > 0 : 2 + floor_log2(length - 1) / BYTE_BITS;
+    return length <= LAM_SNAPPY_LONGEST_TAG_LITERAL ? length > 0
+                                                    : 2 + floor_log2(length - 1) / BYTE_BITS;
   }
 
   FORMAT_FUNCTION void write_literal_header(uint8_t *to, uint32_t length, uint32_t) {
-    if (length > LONGEST_TAG_LITERAL) {
+    if (length > LAM_SNAPPY_LONGEST_TAG_LITERAL) {
       uint32_t count = literal_header_size(length) - 1;
       store_bytes(to + 1, length - 1, count);
-      length = LONGEST_TAG_LITERAL + count;
+      length = LAM_SNAPPY_LONGEST_TAG_LITERAL + count;
     }
     if (length > 0)
-      to[0] = (uint8_t)((length - 1) * KINDS + LITERAL);
+      to[0] = (uint8_t)((length - 1) * KINDS + LAM_SNAPPY_LITERAL);
   }
 
   FORMAT_FUNCTION bool is_near(uint32_t length, uint32_t offset) {
-    return length - SHORTEST_NEAR_COPY < NEAR_LENGTHS && offset < NEAR_OFFSETS;
+    return length - LAM_SNAPPY_LEAST_NEAR_LENGTH < NEAR_LENGTHS && offset < NEAR_OFFSETS;
   }
 
   /* A long match is cut into whole copies and a last one, which is never under four bytes. */
   FORMAT_FUNCTION uint32_t last_copy_length(uint32_t length) {
-    return max((length - 1) % LONGEST_COPY + 1, (uint32_t)SHORTEST_NEAR_COPY);
+    return max((length - 1) % LAM_SNAPPY_LONGEST_COPY + 1, (uint32_t)LAM_SNAPPY_LEAST_NEAR_LENGTH);
   }
 
   FORMAT_FUNCTION uint32_t match_size(uint32_t length, uint32_t offset) {
-    uint32_t copies = (length + LONGEST_COPY - 1) / LONGEST_COPY;
-    return copies * (1 + offset_bytes(COPY)) - is_near(last_copy_length(length), offset);
+    uint32_t copies = (length + LAM_SNAPPY_LONGEST_COPY - 1) / LAM_SNAPPY_LONGEST_COPY;
+    return copies * (1 + offset_bytes(LAM_SNAPPY_COPY)) - is_near(last_copy_length(length), offset);
   }
 
   FORMAT_FUNCTION uint32_t spell_copy(uint32_t length, uint32_t offset) {
-    return offset << BYTE_BITS | ((length - 1) * KINDS + COPY);
+    return offset << BYTE_BITS | ((length - 1) * KINDS + LAM_SNAPPY_COPY);
   }
 
   FORMAT_FUNCTION void write_match(uint8_t *to, uint32_t length, uint32_t offset) {
-    const uint32_t copy_size = 1 + offset_bytes(COPY);
+    const uint32_t copy_size = 1 + offset_bytes(LAM_SNAPPY_COPY);
     uint32_t last = last_copy_length(length);
     LAM_NO_UNROLL
     for (length -= last; length > 0; to += copy_size) {
-      uint32_t part = min(length, (uint32_t)LONGEST_COPY);
+      uint32_t part = min(length, (uint32_t)LAM_SNAPPY_LONGEST_COPY);
       store_bytes(to, spell_copy(part, offset), copy_size);
       length -= part;
     }
-    uint32_t near_tag = (offset / BYTE_VALUES * NEAR_LENGTHS + last - SHORTEST_NEAR_COPY) * KINDS;
-    uint32_t near_copy = offset << BYTE_BITS | (near_tag + NEAR_COPY);
+    uint32_t near_tag =
+        (offset / BYTE_VALUES * NEAR_LENGTHS + last - LAM_SNAPPY_LEAST_NEAR_LENGTH) * KINDS;
+    uint32_t near_copy = offset << BYTE_BITS | (near_tag + LAM_SNAPPY_NEAR_COPY);
     bool is_short = is_near(last, offset);
     store_bytes(to, is_short ? near_copy : spell_copy(last, offset), copy_size - is_short);
   }
