@@ -39,7 +39,9 @@ typedef struct lam_staged_download {
 struct lam_stream {
   lam_gpu *gpu;
   lam_driver_queue *queue;
-  lam_fault fault; /* atomic; the first one */
+  lam_fault fault;  /* atomic; the first one */
+  int64_t queued;   /* atomic; operations so far */
+  int64_t finished; /* under the lock; how many of them a wait has seen end */
   lam_stream *next_idle;
   void (*observe)(void *state, const lam_kernel_call *call);
   void *observer;
@@ -55,6 +57,7 @@ void *lam_gpu_pin(lam_gpu *gpu, int64_t size);
 lam_status lam_fault_status(lam_fault fault, lam_error *error);
 
 bool lam_stream_failed(lam_stream *stream);
+/* Call it after queuing anything: a wait does not ask the driver about a stream that seems idle. */
 void lam_stream_note(lam_stream *stream, lam_fault fault);
 void lam_stream_destroy(lam_stream *stream);
 

@@ -9,11 +9,16 @@ bool lam_stream_failed(lam_stream *stream) {
   return __atomic_load_n(&stream->fault, __ATOMIC_ACQUIRE) != NULL;
 }
 
-void lam_stream_note(lam_stream *stream, lam_fault fault) {
+static void keep_first_fault(lam_stream *stream, lam_fault fault) {
   lam_fault none = NULL;
   if (fault)
     __atomic_compare_exchange_n(&stream->fault, &none, fault, false, __ATOMIC_ACQ_REL,
                                 __ATOMIC_ACQUIRE);
+}
+
+void lam_stream_note(lam_stream *stream, lam_fault fault) {
+  keep_first_fault(stream, fault);
+  __atomic_fetch_add(&stream->queued, 1, __ATOMIC_RELEASE);
 }
 
 static lam_status create_stream(lam_gpu *gpu, lam_stream **result, lam_error *error) {
@@ -77,13 +82,18 @@ lam_status lam_stream_wait(lam_stream *stream, lam_error *error) {
   int64_t round = stream->staging_round;
   int64_t staged_bytes = stream->staged_bytes;
   int32_t download_count = stream->download_count;
+  int64_t queued = __atomic_load_n(&stream->queued, __ATOMIC_ACQUIRE);
+  bool is_idle = queued == stream->finished;
   pthread_mutex_unlock(&stream->lock);
 
-  lam_driver_enter(&stream->gpu->device);
-  lam_stream_note(stream, lam_driver_queue_wait(stream->queue));
-  lam_driver_leave();
+  if (!is_idle) {
+    lam_driver_enter(&stream->gpu->device);
+    keep_first_fault(stream, lam_driver_queue_wait(stream->queue));
+    lam_driver_leave();
+  }
 
   pthread_mutex_lock(&stream->lock);
+  stream->finished = lam_max(stream->finished, queued);
   if (stream->staging_round == round) {
     deliver_downloads(stream, download_count);
     if (stream->staged_bytes == staged_bytes) {
