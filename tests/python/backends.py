@@ -18,6 +18,7 @@ BUILD = Path(os.environ.get("LAMELLA_BUILD", Path(__file__).parents[2] / "build"
 BACKEND_NAMES = os.environ.get("LAMELLA_BACKENDS", "cpu,emulator,gpu").split(",")
 SEEDS = range(*map(int, os.environ.get("LAMELLA_SEEDS", "0:40").split(":")))
 WRAPPER = shlex.split(os.environ.get("LAMELLA_WRAPPER", ""))
+IS_GPU_SLOW = bool(os.environ.get("LAMELLA_SLOW_GPU"))
 
 # Only an interpreter needs a sanitizer's runtime preloaded, and its leaks overlooked.
 COMMAND_ENVIRONMENT = {
@@ -43,6 +44,11 @@ class Backend:
         if name == "gpu" and module.device_count() == 0:
             (pytest.fail if "LAMELLA_BACKENDS" in os.environ else pytest.skip)("there is no GPU")
         return Backend(name, module, BUILD / "lamella", {"cpu": "cpu", "gpu": "cuda"}[name])
+
+    @property
+    def is_slow(self):
+        """Tests of many rows give such a back end fewer."""
+        return self.name == "emulator" or (self.name == "gpu" and IS_GPU_SLOW)
 
     def read(self, source, **options):
         table = pa.table(self.module.read(source, device=self.device, **options))

@@ -137,7 +137,7 @@ def test_an_index_outside_an_arrow_dictionary_is_refused(backend, index):
 
 
 def test_a_conversion_of_many_row_groups_stays_within_its_memory(backend, tmp_path):
-    rows, limit = (100_000, 16 << 20) if backend.name == "emulator" else (4_000_000, 32 << 20)
+    rows, limit = (100_000, 16 << 20) if backend.is_slow else (4_000_000, 32 << 20)
     numbers = pa.array(np.random.default_rng(0).integers(0, 1 << 60, rows))
     lists = pa.ListArray.from_arrays(np.arange(rows + 1, dtype="i4") // 2 * 2, numbers)
     table = pa.table({"number": numbers, "text": numbers.cast(pa.string()), "list": lists})

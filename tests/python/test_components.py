@@ -107,8 +107,8 @@ def shapes(nodes):
 @pytest.mark.parametrize("is_tight", [False, True])
 @pytest.mark.parametrize("shape", shapes(2))
 def test_graphs_of_any_shape_in_any_memory(backend, shape, is_tight):
-    if is_tight and backend.name == "emulator" and shape != "random":
-        pytest.skip("slow on the emulator")
+    if is_tight and backend.is_slow and shape != "random":
+        pytest.skip("too many steps for a slow back end")
     memory = little_memory(backend) if is_tight else None
     table = pa.table([names(ends, "x" * 200) for ends in shapes(30_000)[shape]], ["x", "y"])
     result, summary = components(backend, table, memory=memory)
@@ -144,7 +144,7 @@ def test_no_rows_and_only_nulls(backend):
 
 def test_an_input_ten_times_the_memory(backend, cpu, tmp_path):
     limit = little_memory(backend)
-    rows = 80_000 if backend.name == "emulator" else 10 * limit // 32
+    rows = 80_000 if backend.is_slow else 10 * limit // 32
     table = pa.table(
         [names(ids.combine_chunks()) for ids in random_edges(rows, 2 * rows)], ["x", "y"]
     )

@@ -227,7 +227,7 @@ def large_corpus(rows, size):
 @pytest.mark.parametrize("size", [2000, 120])
 def test_an_input_ten_times_the_memory(backend, cpu, size, tmp_path):
     limit, scratch = (4 if backend.name == "cpu" else 12) * MEBIBYTE, tmp_path / "scratch"
-    rows = 10 * limit // (size + 20) if backend.name != "emulator" else limit // 2 // (size + 400)
+    rows = limit // 2 // (size + 400) if backend.is_slow else 10 * limit // (size + 20)
     pq.write_table(
         large_corpus(rows, size),
         tmp_path / "in.parquet",

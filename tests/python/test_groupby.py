@@ -255,7 +255,7 @@ def test_new_keys_may_come_late_among_known_ones(cpu, duckdb, width):
 
 
 def test_the_first_null_may_come_after_the_groups_are_known(backend, duckdb):
-    numbers = np.arange(600_000 if backend.name != "emulator" else 60_000) % 5003
+    numbers = np.arange(60_000 if backend.is_slow else 600_000) % 5003
     late = np.arange(len(numbers)) >= len(numbers) - 3000
     columns = {"k": pa.array(numbers, mask=late & (numbers % 2 == 0))}
     columns["v"] = pa.array(numbers * 3, mask=late & (numbers % 3 == 0))
